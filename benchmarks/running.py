@@ -12,10 +12,10 @@ from benchmarks.population import REPORT
 from benchmarks.processes import HOURHAND, Usage, started
 from hourhand.cli.run import SWITCH_SECONDS
 from hourhand.local.runner import Runner
-from hourhand.local.simulation import BlankComposer
 from hourhand.local.wiring import Machine
 from hourhand.model import Answer, DeliveryKey, Message, Outcome, Quota
 from hourhand.project import load_project
+from hourhand.simulator.simulation import BlankComposer
 
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 600

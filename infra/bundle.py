@@ -99,7 +99,7 @@ class Bundle(Construct):
             shutil.rmtree(package / extra, ignore_errors=True)
         (package / dependencies.PINS.name).unlink(missing_ok=True)
         # These need the libraries that the layer leaves out.
-        for local_only in ("cli", "console", "transfer"):
+        for local_only in ("cli", "console", "simulator", "transfer"):
             shutil.rmtree(package / local_only)
         (package / "local" / "http.py").unlink()
         shutil.copytree(FUNCTIONS, package / "functions", ignore=_litter)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from aws_cdk import Stack
 
-from hourhand.aws.deployment import FEWEST_WORKERS, METADATA_KEY, Resources, variable_name
+from hourhand.aws.deployment import METADATA_KEY, Resources, variable_name
+from hourhand.aws.limits import FEWEST_WORKERS
 from hourhand.errors import HourhandError
 from hourhand.project import CONFIG_FILE, Project
 from hourhand.reports import check_project

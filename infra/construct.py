@@ -1,6 +1,7 @@
 """The construct that a CDK app uses: one project folder, deployed."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -19,16 +20,8 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 from msgspec.structs import replace
 
-from hourhand.aws.deployment import (
-    METADATA_KEY,
-    WORKER_SECONDS,
-    Manifest,
-    Resources,
-    feedback_count,
-    output_name,
-    variable_name,
-    worker_count,
-)
+from hourhand.aws import limits
+from hourhand.aws.deployment import METADATA_KEY, Manifest, Resources, output_name, variable_name
 from hourhand.project import load_project
 
 from .api import API_SECONDS, Api
@@ -40,9 +33,6 @@ from .monitoring import RUNBOOK, Monitoring
 from .permissions import Permissions
 from .queues import Queues
 from .storage import ExistingTables, Storage
-
-MESSAGES_PER_BATCH = 10
-"""The most that Lambda takes without a batching window, which can add 20 s on a quiet queue."""
 
 
 class Hourhand(Construct):
@@ -80,8 +70,8 @@ class Hourhand(Construct):
         super().__init__(scope, id)
         stack = Stack.of(self)
         self.project = load_project(Path(project))
-        policies = self.project.policies
-        manifest = Manifest(reports=policies, settings=self.project.settings, shards=shards)
+        policies, settings = self.project.policies, self.project.settings
+        manifest = Manifest(reports=policies, settings=settings, shards=shards)
         check_deployment(
             stack,
             self.project,
@@ -122,16 +112,19 @@ class Hourhand(Construct):
         )
         # A whole core, since staging a burst is bound by the CPU that each request takes.
         self.tick = function(
-            "Tick", seconds=90, memory=1769, environment=resources.named(variable_name)
+            "Tick",
+            seconds=limits.TICK_SECONDS,
+            memory=1769,
+            environment=resources.named(variable_name),
         )
         resources = replace(resources, tick_function=self.tick.function.function_name)
         function = partial(function, environment=resources.named(variable_name))
-        self.reconcile = function("Reconcile", seconds=240)
+        self.reconcile = function("Reconcile", seconds=limits.RECONCILE_SECONDS)
         self.feedback = function("Feedback", seconds=FEEDBACK_SECONDS, memory=512)
         self.api_handler = function("Api", seconds=API_SECONDS)
         self.worker = function(
             "Worker",
-            seconds=WORKER_SECONDS,
+            seconds=limits.WORKER_SECONDS,
             memory=worker_memory,
             environment={**(environment or {}), **resources.named(variable_name)},
             vpc=vpc,
@@ -141,11 +134,12 @@ class Hourhand(Construct):
 
         self._permissions = Permissions(self.project, self.storage, self.queues)
         self._grant()
-        self.tick_rule = _every(self.tick, Duration.minutes(1))
-        self.reconcile_rule = _every(self.reconcile, Duration.minutes(5))
+        self.tick_rule = _every(self.tick, limits.TICK_EVERY)
+        self.reconcile_rule = _every(self.reconcile, limits.RECONCILE_EVERY)
         for report, queue in self.queues.by_report.items():
-            _consume(self.worker, queue, worker_count(policies[report]))
-        _consume(self.feedback, self.feedback_route.queue, feedback_count(policies.values()))
+            _consume(self.worker, queue, limits.worker_count(policies[report], settings))
+        recorders = limits.feedback_count(policies.values(), settings)
+        _consume(self.feedback, self.feedback_route.queue, recorders)
         self.api.serve(self.api_handler.function, tick_endpoint=self.project.config.tick_endpoint)
 
         functions = (self.tick, self.reconcile, self.worker, self.feedback, self.api_handler)
@@ -218,7 +212,8 @@ class Hourhand(Construct):
         self._permissions.api(self.api_handler, self.tick)
 
 
-def _every(target: Function, period: Duration) -> events.Rule:
+def _every(target: Function, interval: timedelta) -> events.Rule:
+    period = Duration.seconds(interval.total_seconds())
     # A run that failed or had to wait is not worth repeating: the next one does its work.
     target.function.configure_async_invoke(max_event_age=period, retry_attempts=0)
     return events.Rule(
@@ -234,7 +229,7 @@ def _consume(consumer: Function, queue: sqs.IQueue, invocations: int) -> None:
     consumer.function.add_event_source(
         sources.SqsEventSource(
             queue,
-            batch_size=MESSAGES_PER_BATCH,
+            batch_size=limits.MESSAGES_PER_BATCH,
             max_concurrency=invocations,
             report_batch_item_failures=True,
         )

@@ -18,8 +18,8 @@ from hourhand.errors import HourhandError
 PINS = Path(__file__).resolve().parent.parent / "requirements.txt"
 # These follow the deploying environment, so new clock and holiday rules need no new Hourhand.
 CALENDAR_DATA = ("holidays", "tzdata")
-# The console, `hourhand serve` and import never run in a function.
-LOCAL_ONLY = ("chardet", "defusedxml", "flask", "openpyxl", "waitress")
+# The console, `hourhand serve`, the simulator and import never run in a function.
+LOCAL_ONLY = ("chardet", "defusedxml", "flask", "greenlet", "openpyxl", "waitress")
 
 
 class Platform(NamedTuple):

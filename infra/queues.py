@@ -6,11 +6,8 @@ from aws_cdk import Duration, Fn, Names
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
-from hourhand.aws.deployment import WORKER_SECONDS
+from hourhand.aws.limits import FEEDBACK_RECEIVES, JOB_RECEIVES, TIMEOUTS_HIDDEN, WORKER_SECONDS
 from hourhand.aws.queue import PREFIX_LENGTH, queue_name
-
-# With the handlers' back-off, a message that keeps failing is tried for about an hour.
-RECEIVES = 12
 
 
 def private_queue(
@@ -20,6 +17,7 @@ def private_queue(
     name: str | None = None,
     consumer_seconds: int | None = None,
     dead_letters: sqs.IQueue | None = None,
+    receives: int = FEEDBACK_RECEIVES,
 ) -> sqs.Queue:
     return sqs.Queue(
         scope,
@@ -28,8 +26,10 @@ def private_queue(
         encryption=sqs.QueueEncryption.SQS_MANAGED,
         enforce_ssl=True,
         retention_period=Duration.days(14),
-        visibility_timeout=Duration.seconds(6 * consumer_seconds) if consumer_seconds else None,
-        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=RECEIVES)
+        visibility_timeout=Duration.seconds(TIMEOUTS_HIDDEN * consumer_seconds)
+        if consumer_seconds
+        else None,
+        dead_letter_queue=sqs.DeadLetterQueue(queue=dead_letters, max_receive_count=receives)
         if dead_letters
         else None,
     )
@@ -50,6 +50,7 @@ class Queues(Construct):
                 name=queue_name(prefix, report),
                 consumer_seconds=WORKER_SECONDS,
                 dead_letters=self.dead_letters,
+                receives=JOB_RECEIVES,
             )
             for report in reports
         }

@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from benchmarks.aws.cloud import Usage
 from benchmarks.frame import duration, number
 from benchmarks.page import ROOT
-from hourhand.aws.deployment import FEWEST_WORKERS, WORKER_THREADS, feedback_count
+from hourhand.aws.limits import FEWEST_WORKERS, WORKER_SENDS, feedback_count
 from hourhand.aws.metrics import METRICS
 from hourhand.dispatch import pace, tick
 from hourhand.model import Policy, Settings
@@ -90,12 +90,12 @@ class Plan:
         self.ses_quota = ceil(daily / pace.SHARE)
         # Deliveries in one invocation share its CPU, and wait for SES side by side.
         cpu = burst["worker CPU"] * MEGABYTES_PER_CORE / MEGABYTES["worker"]
-        self.worker_rate = 1 / (cpu + SES_SECONDS / WORKER_THREADS)
+        self.worker_rate = 1 / (cpu + SES_SECONDS / WORKER_SENDS)
         busy = ceil(self.send_rate / self.worker_rate)
         self.workers, default = max(FEWEST_WORKERS, busy), Policy(name="").concurrency
         enough = self.send_rate * (SES_SECONDS + cpu * default) <= default
-        self.concurrency = default if enough else self.workers * WORKER_THREADS
-        recorders = feedback_count([Policy(name="", concurrency=self.concurrency)])
+        self.concurrency = default if enough else self.workers * WORKER_SENDS
+        recorders = feedback_count([Policy(name="", concurrency=self.concurrency)], Settings())
         self.lambdas = self.scans + (self.scans > 1) + self.workers + recorders + 1
         feedback_seconds = daily * seconds_on_lambda(measured.feedback, "feedback")
         self.feedback_hours = feedback_seconds / recorders / 3600

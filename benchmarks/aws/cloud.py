@@ -23,8 +23,8 @@ from hourhand.aws.deployment import (
     Manifest,
     Resources,
     variable_name,
-    worker_count,
 )
+from hourhand.aws.limits import worker_count
 from hourhand.aws.store import DynamoStore
 from hourhand.dispatch.tick import watermark
 from hourhand.dispatch.writes import pages
@@ -80,7 +80,7 @@ class Cloud:
         project = load_project(self.project)
         manifest = Manifest(reports=project.policies, settings=project.settings, shards=shards)
         (root / MANIFEST_FILE).write_text(manifest.dump())
-        self.workers = worker_count(project.policies[population.REPORT])
+        self.workers = worker_count(project.policies[population.REPORT], project.settings)
 
         self.clients = stores.clients_of("dynalite")
         self.tables: dict[str, str] = stores.create_tables(self.clients)

@@ -15,12 +15,12 @@ from hourhand import Schedule
 from hourhand.dispatch.recompute import CALENDAR, recompute
 from hourhand.dispatch.worker import NO_DEADLINE
 from hourhand.dispatch.writes import update
-from hourhand.local.scenario import read_scenario, replay
 from hourhand.local.wiring import Machine
 from hourhand.model import Note, Quota, changed
 from hourhand.project import load_project
 from hourhand.service import accounts, audit, deliveries, explain, forecast, status, subscriptions
 from hourhand.service.deliveries import Selection
+from hourhand.simulator.scenario import read_scenario, replay
 from hourhand.transfer.exporter import export_rows, write_csv
 from hourhand.transfer.importer import Options, import_file
 

@@ -6,19 +6,18 @@ from functools import cache
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from hourhand.aws.invocation import Event, deadline, entry_point
+from hourhand.aws.limits import TICK_RESERVE
 from hourhand.aws.wiring import Stack, own_project_folder
 from hourhand.dispatch.tick import scan_shard, tick
 from hourhand.model import Event as News
 from hourhand.ports import Publisher
 
-# Of the function's 90 seconds the scan gets 50, so that it has ended when the next tick begins.
-AFTER_SCAN = timedelta(seconds=40)
 AFTER_PUBLISHING = timedelta(seconds=15)
 
 
 @entry_point
 def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
-    scan_until = deadline(context, reserve=AFTER_SCAN)
+    scan_until = deadline(context, reserve=TICK_RESERVE)
     if "shard" in event:
         # This invokes nothing further, so no chain can reach Lambda's loop detection.
         scan_shard(stack.engine, event["shard"], scan_until)

@@ -1,13 +1,12 @@
 """Delivers a batch of jobs from one report's queue."""
 
-from datetime import timedelta
 from functools import lru_cache
 
 import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from hourhand.aws.deployment import worker_share
 from hourhand.aws.invocation import Event, come_again, deadline, entry_point
+from hourhand.aws.limits import WORKER_RESERVE, worker_share
 from hourhand.aws.metrics import logger
 from hourhand.aws.queue import read_pack
 from hourhand.aws.wiring import Stack, own_observer, own_project_folder
@@ -17,9 +16,6 @@ from hourhand.ports import Channel
 from hourhand.project import load_project
 from hourhand.reports import ReportComposer
 from hourhand.secrets import Secrets
-
-# Enough for a delivery begun at the last moment: the slowest source, then the slowest send.
-RESERVE = timedelta(seconds=100)
 
 
 @entry_point
@@ -37,7 +33,7 @@ def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
 
 def _deliver(stack: Stack, packs: dict[str, Pack], context: LambdaContext) -> set[str]:
     """Gives the ids of the messages that need not come again."""
-    now, until = stack.engine.clock.now(), deadline(context, reserve=RESERVE)
+    now, until = stack.engine.clock.now(), deadline(context, reserve=WORKER_RESERVE)
     for pack in packs.values():
         own_observer().span("QueueAge", pack.ready_at, now, pack.report)
     worker = _worker(stack, stack.secrets)
@@ -63,4 +59,5 @@ def _worker(stack: Stack, secrets: Secrets) -> Worker:
         allow_private = project.config.allow_private_webhooks
         channels["webhook"] = WebhookChannel(secrets.signing, allow_private=allow_private)
     composer = ReportComposer(project, secrets, stack.public_url)
-    return Worker(stack.engine, composer, channels, {p.name: worker_share(p) for p in policies})
+    shares = {p.name: worker_share(p, stack.engine.settings).sources for p in policies}
+    return Worker(stack.engine, composer, channels, shares)

@@ -227,6 +227,10 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     next_attempt_at: datetime | None = None
     attempts: int = 0
     failing_since: datetime | None = None
+    refused_since: datetime | None = None
+    """When the first try that the provider refused began. Such a row waits as `rejected`."""
+    alone: bool = False
+    """Its worker died while fetching its data, so it is next tried with nothing beside it."""
     token: int = 0
     """Names the latest claim."""
     lease_until: datetime | None = None
@@ -237,6 +241,8 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     expires_at: datetime | None = None
     version: str = ""
     provider_id: str = ""
+    via: str = ""
+    """As in `Outcome`."""
     artifact: bool = False
     stamp: int = field(default_factory=new_stamp)
 
@@ -346,12 +352,21 @@ class Message(Struct, frozen=True, kw_only=True):
 
 
 class Answer(StrEnum):
+    """What a channel saw. Whose fault it was is for dispatch to judge."""
+
     ACCEPTED = "accepted"
     RETRYABLE = "retryable"
     """Certainly not taken, and worth another try."""
     THROTTLED = "throttled"
-    """Not taken, through no fault of this delivery: a rate, a quota or a set-up fault."""
+    """Not taken, because of a rate or a quota."""
+    DOWN = "down"
+    """Not taken, through trouble that precedes any recipient: no connection, a refused login."""
+    REFUSED = "refused"
+    """Refused outright, which may be the fault of the recipient or of the sender's set-up."""
+    NO_MAILBOX = "no_mailbox"
+    """Refused with the status code for a recipient who does not exist."""
     PERMANENT = "permanent"
+    """This message can never be taken: it is malformed or too large, or its receiver is gone."""
     UNKNOWN = "unknown"
     """The provider may have taken it."""
 
@@ -364,6 +379,10 @@ class Outcome(Struct, frozen=True):
     retry_after: timedelta | None = None
     gone: bool = False
     """The receiver asks for no more: the subscription ends."""
+    timed_out: bool = False
+    """A webhook's receiver kept the attempt waiting for all of its time."""
+    via: str = ""
+    """Where an accepted mail went: `ses`, `outbox`, or `smtp` and the server's name."""
 
 
 class Quota(Struct, frozen=True):
@@ -371,6 +390,8 @@ class Quota(Struct, frozen=True):
 
     per_second: float | None = None
     per_day: int | None = None
+    used_today: int = 0
+    """Mails that the account has sent in the last 24 hours, from any program."""
 
 
 class Event(Struct, frozen=True):

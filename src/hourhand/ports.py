@@ -47,6 +47,12 @@ class Table(Protocol[K, R]):
         changes may have been made.
         """
 
+    async def put(self, old: R | None, new: R) -> bool:
+        """`swap` for one record, without blocking the event loop's other deliveries for long.
+
+        The result, or the exception, is this write's own, whatever else is being written.
+        """
+
     def remove(self, records: Sequence[R]) -> list[bool]:
         """Delete each record if the stored one has its stamp."""
 
@@ -123,7 +129,8 @@ class Channel(Protocol):
     def send(self, message: Message) -> Outcome:
         """Make exactly one attempt, within a bounded time. Called from many threads."""
 
-    def quota(self) -> Quota: ...
+    def quota(self) -> Quota | None:
+        """Ask the provider, once. None if it would not say."""
 
 
 class Artifacts(Protocol):
@@ -158,6 +165,8 @@ class Measure(StrEnum):
     DUPLICATES = "DuplicatesSuppressed"
     REQUEUED = "Requeued"
     SET_ASIDE = "SetAside"
+    PROBLEMS = "Problems"
+    """How many problems `hourhand status` would list."""
 
 
 class Observer(Protocol):

@@ -7,12 +7,12 @@ import pytest
 
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.tick import tick
-from hourhand.local.simulation import Simulation
 from hourhand.local.wiring import Machine
 from hourhand.model import Answer
 from hourhand.project import load_project
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.simulation import Simulation
 from tests.support.cli import new_project
 from tests.support.world import fields, ledger
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 from hourhand.dispatch.holds import halt_key
 from hourhand.dispatch.pace import Pace
 from hourhand.dispatch.writes import drop_note, put_note
-from hourhand.local.simulation import Simulation
 from hourhand.model import Answer, Outcome, Policy, Quota
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.simulation import Simulation
 from tests.support.world import World, at, due_now, fields
 
 LATER = at("01-04 09:05")

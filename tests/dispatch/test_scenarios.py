@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hourhand import HourhandError
-from hourhand.local.scenario import read_scenario, replay
+from hourhand.simulator.scenario import read_scenario, replay
 from tests.support.stores import new_store
 from tests.support.world import ledger
 

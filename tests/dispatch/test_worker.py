@@ -11,10 +11,10 @@ from hourhand import HourhandError
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.worker import Worker
 from hourhand.errors import ComposeError
-from hourhand.local.simulation import BlankComposer
 from hourhand.model import Answer, Outcome
 from hourhand.ports import Measure
 from hourhand.service import subscriptions, suppressions
+from hourhand.simulator.simulation import BlankComposer
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, due_now
 

@@ -12,10 +12,10 @@ from hourhand import HourhandError, Schedule
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.worker import Worker
-from hourhand.local.simulation import virtual_engine
 from hourhand.model import Policy
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.simulation import virtual_engine
 from tests.faults import unreliable
 from tests.faults.processes import Scheduler
 from tests.faults.witness import Witness

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from hourhand.aws import schema
-from hourhand.aws.deployment import Manifest, worker_count, worker_share
-from hourhand.model import Policy
+from hourhand.aws.deployment import Manifest
+from hourhand.aws.limits import worker_count, worker_share
+from hourhand.model import Policy, Settings
 from tests.support.synthesis import synthesized
 
 FUNCTIONS = ["Tick", "Reconcile", "Worker", "Feedback", "Api"]
@@ -105,7 +106,8 @@ def test_each_queue_is_read_at_once_with_a_cap_and_partial_responses(assembly):
 def test_all_invocations_together_keep_within_a_reports_concurrency():
     for cap in range(2, 1001):
         policy = Policy(name="daily", concurrency=cap)
-        assert cap / 2 < worker_count(policy) * worker_share(policy) <= cap
+        count, share = worker_count(policy, Settings()), worker_share(policy, Settings())
+        assert cap / 2 < count * share.sources <= cap
 
 
 def test_each_function_has_its_own_role_and_needs_no_reserved_concurrency(assembly):

@@ -2,8 +2,8 @@ import pytest
 
 from hourhand.local import ahead
 from hourhand.local.ahead import RenderingAhead
-from hourhand.local.simulation import Simulation
 from hourhand.model import Message
+from hourhand.simulator.simulation import Simulation
 from tests.support.world import World, at
 
 

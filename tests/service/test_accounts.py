@@ -10,11 +10,11 @@ from hourhand.errors import ConflictError, NotFoundError
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.local.journal import Journal
 from hourhand.local.queue import SqliteQueue
-from hourhand.local.simulation import Simulation
 from hourhand.model import Answer, Message, Status, SubscriptionKey
 from hourhand.service import accounts, subscriptions, suppressions
 from hourhand.service.feedback import record_feedback
 from hourhand.service.send_now import send_now
+from hourhand.simulator.simulation import Simulation
 from tests.support.operating import on_each_store, once, rewire, watch
 from tests.support.stores import clients_of, new_store
 from tests.support.world import World, at

@@ -19,9 +19,9 @@ from hourhand.aws.metrics import CloudWatchObserver
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.worker import Worker
-from hourhand.local.simulation import BlankComposer, Provider, virtual_engine
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.simulation import BlankComposer, Provider, virtual_engine
 from tests.support.world import at, fields
 
 MINUTE = timedelta(minutes=1)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from hourhand.dispatch.writes import update
-from hourhand.local.simulation import Simulation
 from hourhand.model import Answer, changed
+from hourhand.simulator.simulation import Simulation
 from tests.support.world import KEY, World, at
 
 on_each_store = pytest.mark.parametrize("kind", ["sqlite", "dynalite"])

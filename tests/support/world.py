@@ -6,11 +6,11 @@ from datetime import datetime
 from functools import partial
 
 from hourhand.dispatch.writes import pages
-from hourhand.local.simulation import Simulation, virtual_engine
 from hourhand.model import Policy, Settings, SubscriptionKey
 from hourhand.observers import Observers
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.simulation import Simulation, virtual_engine
 
 KEY = SubscriptionKey("a1", "daily")
 

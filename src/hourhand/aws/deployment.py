@@ -1,7 +1,7 @@
 """What the stack tells its functions and its operators about itself."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import msgspec
@@ -11,13 +11,6 @@ from hourhand.model import Policy, Settings
 MANIFEST_FILE = "manifest.json"
 PROJECT_FOLDER = "project"
 METADATA_KEY = "Hourhand"
-
-WORKER_SECONDS = 300
-"""The worker function's timeout."""
-WORKER_THREADS = 20
-"""The most deliveries that one invocation has in progress: about what one core can feed."""
-FEWEST_WORKERS = 2
-"""The lowest `MaximumConcurrency` that Lambda accepts."""
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -70,19 +63,3 @@ def variable_name(field: str) -> str:
 
 def output_name(field: str) -> str:
     return "Hourhand" + field.title().replace("_", "")
-
-
-def worker_count(policy: Policy) -> int:
-    """How many invocations may serve a report's queue at once."""
-    return max(FEWEST_WORKERS, -(-policy.concurrency // WORKER_THREADS))
-
-
-def feedback_count(policies: Iterable[Policy]) -> int:
-    """How many invocations may record SES's events at once: enough to keep up with the senders."""
-    senders = sum(worker_count(policy) for policy in policies if policy.channel == "email")
-    return max(2 * FEWEST_WORKERS, senders)
-
-
-def worker_share(policy: Policy) -> int:
-    """One invocation's part of a report's concurrency, rounded down to keep the sum within it."""
-    return max(1, policy.concurrency // worker_count(policy))

@@ -8,7 +8,6 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from hourhand.aws.deployment import feedback_count, worker_count
 from hourhand.aws.findings import Finding, checked, failure, ok, warning
 from hourhand.aws.inventory import (
     TEST_ALARM,
@@ -17,6 +16,7 @@ from hourhand.aws.inventory import (
     identities_of,
     read_inventory,
 )
+from hourhand.aws.limits import feedback_count, worker_count
 from hourhand.aws.wiring import Stack
 from hourhand.dispatch.tick import watermark
 from hourhand.model import Quota
@@ -193,8 +193,9 @@ class Doctor:
     def _concurrency(self) -> Iterator[Finding]:
         limit = self._aws["lambda"].get_account_settings()["AccountLimit"]
         free = limit["UnreservedConcurrentExecutions"]
-        policies = self._engine.reports.values()
-        workers = sum(map(worker_count, policies)) + feedback_count(policies)
+        policies, settings = self._engine.reports.values(), self._engine.settings
+        workers = sum(worker_count(each, settings) for each in policies)
+        workers += feedback_count(policies, settings)
         needed = workers + self._engine.store.shards + OTHER_INVOCATIONS
         text = f"Lambda allows {free:,} invocations at once, and a burst can use {needed:,}."
         remedy = "Ask for more under Service Quotas, AWS Lambda, Concurrent executions."

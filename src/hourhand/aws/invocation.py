@@ -21,7 +21,7 @@ Event = dict[str, Any]
 SqsRecord = Mapping[str, Any]
 
 FIRST_RETRY_SECONDS = 5
-LONGEST_RETRY_SECONDS = 900
+LONGEST_RETRY_SECONDS = 60
 
 
 def entry_point(

@@ -64,6 +64,7 @@ METRICS = {
         Metric(Measure.DUPLICATES.value, MetricUnit.Count, WHOLE_STACK),
         Metric(Measure.REQUEUED.value, MetricUnit.Count, WHOLE_STACK),
         Metric(Measure.SET_ASIDE.value, MetricUnit.Count, BY_REPORT),
+        Metric(Measure.PROBLEMS.value, MetricUnit.Count, WHOLE_STACK),
     ]
 }
 

@@ -62,6 +62,11 @@ class DynamoTable(Generic[K, Record]):
     def swap(self, changes: Sequence[tuple[Record | None, Record]]) -> list[bool]:
         return self._clients.each(_won, [self._put(old, new) for old, new in changes])
 
+    async def put(self, old: Record | None, new: Record) -> bool:
+        import asyncio  # Only workers need it, and it would slow every other cold start.
+
+        return await asyncio.to_thread(_won, self._put(old, new))
+
     def remove(self, records: Sequence[Record]) -> list[bool]:
         delete = partial(self._connection.delete_item, self._name)
         return self._clients.each(

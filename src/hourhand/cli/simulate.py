@@ -7,9 +7,9 @@ import click
 from hourhand.cli.listings import DELIVERY_COLUMNS
 from hourhand.cli.output import json_option, print_rows, progress
 from hourhand.errors import HourhandError
-from hourhand.local.scenario import MAX_BYTES, read_scenario, replay
 from hourhand.service import deliveries
 from hourhand.service.views import delivery_view
+from hourhand.simulator.scenario import MAX_BYTES, read_scenario, replay
 
 
 @click.command()

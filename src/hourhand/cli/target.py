@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from hourhand.dispatch.pace import CAUTIOUS_QUOTA
 from hourhand.errors import HourhandError
 
 if TYPE_CHECKING:
@@ -70,7 +71,8 @@ class Target:
 
     def quota(self) -> "Quota":
         """What the mail provider allows."""
-        return (self.stack.mail_channel() if self.stack else self.machine.channels["email"]).quota()
+        channel = self.stack.mail_channel() if self.stack else self.machine.channels["email"]
+        return channel.quota() or CAUTIOUS_QUOTA
 
     def __str__(self) -> str:
         if self.stack:

@@ -13,10 +13,10 @@ from hourhand.console.access import Access
 from hourhand.console.app import create_app
 from hourhand.console.context import Subject
 from hourhand.dispatch.tick import tick
-from hourhand.local.simulation import TICK_EVERY, Provider, Simulation
 from hourhand.local.wiring import Machine
 from hourhand.project import load_project
 from hourhand.reports import ReportComposer
+from hourhand.simulator.simulation import TICK_EVERY, Provider, Simulation
 
 
 def demo_app(folder: Path, start: datetime, access: Access) -> WSGIApplication:

@@ -11,7 +11,6 @@ from hourhand.channels.outbox import OutboxChannel
 from hourhand.channels.webhook import WebhookChannel
 from hourhand.clock import VirtualClock
 from hourhand.demo.receiver import Receiver
-from hourhand.local.simulation import Simulation
 from hourhand.local.wiring import Machine
 from hourhand.model import Answer, Delivery, DeliveryKey, Message, Outcome, Quota
 from hourhand.ports import Channel
@@ -20,6 +19,7 @@ from hourhand.reports import ReportComposer
 from hourhand.service import deliveries, subscriptions
 from hourhand.service.drafts import parse_draft
 from hourhand.service.tally import Tally
+from hourhand.simulator.simulation import Simulation
 
 START = datetime(2027, 3, 11, 18, tzinfo=UTC)
 END = datetime(2027, 4, 1, 3, tzinfo=UTC)
@@ -87,7 +87,7 @@ class _Watched:
         self._left.append(message)
         return mishap or outcome
 
-    def quota(self) -> Quota:
+    def quota(self) -> Quota | None:
         return self._channel.quota()
 
 

@@ -12,6 +12,8 @@ from hourhand.ports import Channel
 PACE = NoteKey("meta", "pace")
 SHARE = 0.8
 """Of the provider's quota. The rest is left for the team's other mail."""
+CAUTIOUS_QUOTA = Quota(per_second=1)
+"""Stands in until the provider has given its own: the rate of SES's sandbox."""
 BLOCK = timedelta(seconds=3)
 """How much sending time a worker reserves with one write."""
 FIRST_BLOCK = 10
@@ -47,7 +49,7 @@ class Pace:
 
     def take(self, now: datetime, wanted: int) -> datetime | CapSpent:
         """The next slot. `wanted` is how many mails the caller has left, this one included."""
-        limit = limits(self._engine.settings, self._channel.quota())
+        limit = limits(self._engine.settings, self._channel.quota() or CAUTIOUS_QUOTA)
         if not limit.per_second and not limit.per_day:
             return now
         # Slots that went by must not be spent in a burst.

@@ -140,12 +140,11 @@ def answered(
     detail = outcome.detail
     match outcome.answer:
         case Answer.ACCEPTED:
-            return settled(
-                engine, row, State.SENT, None, now, accepted_at=now, provider_id=outcome.provider_id
-            )
-        case Answer.PERMANENT:
+            receipt = {"accepted_at": now, "provider_id": outcome.provider_id, "via": outcome.via}
+            return settled(engine, row, State.SENT, None, now, "", **receipt)
+        case Answer.PERMANENT | Answer.NO_MAILBOX:
             return settled(engine, row, State.FAILED, Reason.REJECTED, now, detail)
-        case Answer.THROTTLED:
+        case Answer.THROTTLED | Answer.DOWN | Answer.REFUSED:
             wait = max(_jittered(engine, FIRST_RETRY), outcome.retry_after or timedelta())
             return put_off(row, now + wait, Reason.THROTTLED, detail)
         case Answer.RETRYABLE:

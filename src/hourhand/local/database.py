@@ -38,8 +38,9 @@ class Database:
 
     def __init__(self, path: Path | str) -> None:
         self._lock = threading.RLock()
+        self.on_disk = path != ":memory:"
         try:
-            if path != ":memory:" and not Path(path).exists():
+            if self.on_disk and not Path(path).exists():
                 Path(path).touch(mode=0o600)
             self._connection = sqlite3.connect(
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False

@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 import msgspec
 
@@ -24,6 +24,9 @@ from hourhand.model import (
     SubscriptionKey,
 )
 from hourhand.ports import Page
+
+if TYPE_CHECKING:
+    from hourhand.local.commits import SharedCommits
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -111,6 +114,15 @@ class SqliteTable(Generic[K, Record]):
             stored = self.get([new.key for _, new in changes])  # type: ignore[misc]
         stamps = {record.stamp for record in stored.values()}
         return [new.stamp in stamps for _, new in changes]
+
+    async def put(self, old: Record | None, new: Record) -> bool:
+        return await self._commits.join(old, new)
+
+    @cached_property
+    def _commits(self) -> "SharedCommits[Record]":
+        from hourhand.local.commits import SharedCommits  # Other commands start without asyncio.
+
+        return SharedCommits(self.swap, synced=self._database.on_disk)
 
     def remove(self, records: Sequence[Record]) -> list[bool]:
         sql = f"DELETE FROM {self._name} WHERE key = ? AND stamp = ?"

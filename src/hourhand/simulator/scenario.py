@@ -7,12 +7,12 @@ import msgspec
 
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, NotFoundError
-from hourhand.local.simulation import Part, Simulation, virtual_engine
 from hourhand.model import Answer, SubscriptionKey
 from hourhand.ports import Store
 from hourhand.project import policy_from
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_account, parse_draft
+from hourhand.simulator.simulation import Part, Simulation, virtual_engine
 
 MAX_BYTES = 20_000_000
 LONGEST = timedelta(days=3660)

@@ -1,0 +1,56 @@
+"""The limits that the stack sets. Its template, its functions and the simulator all read these."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from hourhand.dispatch.places import Places, places_for
+from hourhand.model import Policy, Settings
+
+TICK_EVERY = timedelta(minutes=1)
+TICK_SECONDS = 90
+TICK_RESERVE = timedelta(seconds=40)
+"""The scan gets the rest, so that it has ended when the next tick begins."""
+
+RECONCILE_EVERY = timedelta(minutes=5)
+RECONCILE_SECONDS = 240
+RECONCILE_RESERVE = timedelta(seconds=30)
+
+WORKER_SECONDS = 300
+WORKER_RESERVE = timedelta(seconds=100)
+"""Enough for a delivery begun at the last moment: the slowest source, then the slowest send."""
+WORKER_SENDS = 20
+"""The most mails that one invocation has in flight: about what one core can feed."""
+FEWEST_WORKERS = 2
+"""The lowest `MaximumConcurrency` that Lambda accepts."""
+MOST_WORKERS = 1000
+"""And the highest."""
+
+MESSAGES_PER_BATCH = 10
+"""The most that Lambda takes without a batching window, which can add 20 s on a quiet queue."""
+TIMEOUTS_HIDDEN = 6
+"""A queue's visibility timeout, in its consumer's timeouts."""
+JOB_RECEIVES = 150
+"""Before a message of jobs is a dead letter. Waiting for the send rate uses up receives too."""
+FEEDBACK_RECEIVES = 60
+"""With the handlers' back-off, a message that keeps failing is tried for about an hour."""
+
+
+def worker_count(policy: Policy, settings: Settings) -> int:
+    """How many invocations may serve a report's queue at once."""
+    places = places_for(policy, settings)
+    wanted = -(-places.sends // WORKER_SENDS)
+    if policy.has_source:
+        wanted = min(wanted, places.sources)  # Each invocation needs at least one call.
+    return min(max(FEWEST_WORKERS, wanted), MOST_WORKERS)
+
+
+def worker_share(policy: Policy, settings: Settings) -> Places:
+    """One invocation's part of a report's places, rounded down to keep the sum within them."""
+    count = worker_count(policy, settings)
+    return Places(*(max(1, each // count) for each in places_for(policy, settings)))
+
+
+def feedback_count(policies: Iterable[Policy], settings: Settings) -> int:
+    """How many invocations may record SES's events at once: enough to keep up with the senders."""
+    senders = sum(worker_count(each, settings) for each in policies if each.channel == "email")
+    return min(max(2 * FEWEST_WORKERS, senders), MOST_WORKERS)

@@ -1,0 +1,1 @@
+"""The real dispatch code on a virtual clock."""
