@@ -21,6 +21,18 @@ _QUIET = [
     "--disable-sync",
     "--disable-quic",
 ]
+# Spacing out the letters makes a wide font of whichever one the machine has.
+_FONTS = [
+    "",
+    "font-family: 'DejaVu Sans', Verdana, sans-serif",
+    "font-family: monospace, monospace; letter-spacing: .12em",
+]
+_FITS_IN = """font => {
+    document.body.style.cssText = font;
+    const fits = document.documentElement.scrollWidth <= innerWidth;
+    document.body.style.cssText = "";
+    return fits;
+}"""
 
 
 def find_chromium():
@@ -95,7 +107,8 @@ def press(page, locator):
 
 
 def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    """Whether it needs no scrolling sideways: in this machine's font, and in wider ones."""
+    return all(page.evaluate(_FITS_IN, font) for font in _FONTS)
 
 
 if __name__ == "__main__":
