@@ -1,6 +1,6 @@
 """Each minute: stage what is coming due, then publish the events that are waiting."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -9,7 +9,6 @@ from hourhand.aws.invocation import Event, deadline, entry_point
 from hourhand.aws.limits import TICK_RESERVE
 from hourhand.aws.wiring import Stack, own_project_folder
 from hourhand.dispatch.tick import scan_shard, tick
-from hourhand.model import Event as News
 from hourhand.ports import Publisher
 
 AFTER_PUBLISHING = timedelta(seconds=15)
@@ -25,39 +24,43 @@ def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
     itself = context.invoked_function_arn
     tick(stack.engine, scan_until, lambda shard: stack.invoke(itself, {"shard": shard}))
     if stack.engine.settings.publishes_events:
-        from hourhand.dispatch.events import publish
-
-        publish(stack.engine, _Publishers(stack), deadline(context, reserve=AFTER_PUBLISHING))
+        _publish(stack, deadline(context, reserve=AFTER_PUBLISHING))
 
 
-class _Publishers:
-    """The bus, the webhook or both. They are set up only when there is something to publish."""
+def _publish(stack: Stack, until: datetime) -> None:
+    """To the bus and the webhook side by side. Neither is set up unless an event is waiting."""
+    from hourhand.dispatch.events import any_filed, publish
 
-    def __init__(self, stack: Stack) -> None:
-        self._stack = stack
+    if not any_filed(stack.engine.store):
+        return
+    destinations = _destinations()
 
-    def publish(self, event: News) -> bool:
-        bus, url = _destinations()
-        publishers: list[Publisher] = []
-        if bus:
-            from hourhand.aws.publisher import EventBridgePublisher
+    def one_round(name: str) -> None:
+        publisher = _publisher(stack, name, destinations[name])
+        publish(stack.engine, publisher, until, others=destinations.keys() - {name})
 
-            publishers.append(EventBridgePublisher(self._stack.clients, bus, self._stack.name))
-        if url:
-            publishers.append(_webhook(url, self._stack.secrets.signing))
-        return all(publisher.publish(event) for publisher in publishers)
+    stack.clients.each(one_round, list(destinations))
 
 
 @cache
-def _destinations() -> tuple[str | None, str | None]:
+def _destinations() -> dict[str, str]:
     from hourhand.project import load_project
 
     config = load_project(own_project_folder()).config
-    return config.events_bus, config.events_url
+    settings = {"events_bus": config.events_bus, "events_url": config.events_url}
+    return {name: value for name, value in settings.items() if value}
+
+
+def _publisher(stack: Stack, name: str, destination: str) -> Publisher:
+    if name == "events_url":
+        return _webhook(destination, stack.secrets.signing)
+    from hourhand.aws.publisher import EventBridgePublisher
+
+    return EventBridgePublisher(stack.clients, destination, stack.name)
 
 
 @cache
 def _webhook(url: str, secret: str) -> Publisher:
-    from hourhand.channels.webhook import WebhookPublisher
+    from hourhand.channels.publisher import WebhookPublisher
 
     return WebhookPublisher(url, secret)

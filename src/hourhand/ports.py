@@ -148,8 +148,12 @@ class Artifacts(Protocol):
 
 
 class Publisher(Protocol):
-    def publish(self, event: Event) -> bool:
-        """Tell the team's backend. False means try again later."""
+    @property
+    def name(self) -> str:
+        """The setting that names this destination."""
+
+    def publish(self, event: Event) -> Outcome:
+        """Tell the team's backend: `accepted`, `refused` for this event, or `down` for any."""
 
 
 class Measure(StrEnum):

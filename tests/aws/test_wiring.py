@@ -31,15 +31,15 @@ def test_a_set_up_fault_is_explained(monkeypatch, changes, message):
 @pytest.mark.parametrize(
     ("reply", "published"),
     [
-        ((200, {"FailedEntryCount": 0, "Entries": [{"EventId": "1"}]}), True),
-        ((200, {"FailedEntryCount": 1, "Entries": [{"ErrorCode": "InternalFailure"}]}), False),
-        ((400, {"__type": "AccessDeniedException"}), False),
+        ((200, {"FailedEntryCount": 0, "Entries": [{"EventId": "1"}]}), "accepted"),
+        ((200, {"FailedEntryCount": 1, "Entries": [{"ErrorCode": "InternalFailure"}]}), "refused"),
+        ((400, {"__type": "AccessDeniedException"}), "down"),
     ],
 )
 def test_an_event_counts_as_published_only_if_the_bus_took_it(clients, reply, published):
     requests = intercept(clients["events"], "PutEvents", lambda *_: reply)
     event = Event("e-1", "delivery.failed", NOW, {"account": "a"})
-    assert EventBridgePublisher(clients, "bus", "Stack").publish(event) is published
+    assert EventBridgePublisher(clients, "bus", "Stack").publish(event).answer == published
     [entry] = requests[0]["Entries"]
     assert (entry["EventBusName"], entry["DetailType"]) == ("bus", "delivery.failed")
     assert entry["Detail"] == '{"id":"e-1","stack":"Stack","data":{"account":"a"}}'

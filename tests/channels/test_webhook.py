@@ -9,7 +9,8 @@ from standardwebhooks import Webhook
 
 from hourhand.channels import http
 from hourhand.channels.http import PostError, SignedClient, TooLargeError, is_public
-from hourhand.channels.webhook import WebhookChannel, WebhookPublisher
+from hourhand.channels.publisher import WebhookPublisher
+from hourhand.channels.webhook import WebhookChannel
 from hourhand.model import Answer, Event
 from tests.channels.samples import KEY, SECRET, message
 from tests.support.servers import DROP, SILENCE, HttpServer, Reply, closed_port, server_tls, trickle
@@ -216,11 +217,14 @@ def test_a_response_cut_short_is_an_error(server, rest):
         SignedClient(SECRET, timeout=20).post(server.url, "id", b"{}", max_bytes=100)
 
 
-@pytest.mark.parametrize(("answer", "done"), [(Reply(), True), (Reply(500), False), (DROP, False)])
+@pytest.mark.parametrize(
+    ("answer", "done"),
+    [(Reply(), "accepted"), (Reply(500), "refused"), (Reply(503), "down"), (DROP, "down")],
+)
 def test_an_event_is_signed_under_its_own_id_and_may_go_to_a_private_host(server, answer, done):
     server.answer = answer
     event = Event("ev1", "delivery.failed", datetime(2027, 1, 2, tzinfo=UTC), {"slot": 0})
-    assert WebhookPublisher(server.url, SECRET).publish(event) is done
+    assert WebhookPublisher(server.url, SECRET).publish(event).answer == done
     [request] = server.requests
     assert request.headers["webhook-id"] == "ev1"
     assert Webhook(SECRET).verify(request.body, request.headers) == {

@@ -1,17 +1,19 @@
 from hourhand.dispatch.events import publish
 from hourhand.dispatch.revise import unsubscribe
-from hourhand.model import Answer
+from hourhand.model import Answer, Outcome
 from hourhand.service import subscriptions, suppressions
 from tests.support.world import KEY, World, at
 
 
 class Backend:
-    def __init__(self, up=True):
-        self.up, self.events = up, []
+    def __init__(self, up=True, name="events_url", refuses=()):
+        self.up, self.name, self.refuses, self.events = up, name, refuses, []
 
     def publish(self, event):
         self.events.append(event)
-        return self.up
+        if event.type in self.refuses:
+            return Outcome(Answer.REFUSED, "HTTP 400")
+        return Outcome(Answer.ACCEPTED) if self.up else Outcome(Answer.DOWN, "timed out")
 
 
 def published(world, up=True):
@@ -48,7 +50,7 @@ def test_events_wait_under_the_same_ids_while_the_backend_is_down():
     refused = published(world, up=False)
 
     assert len(refused) == 4
-    assert published(world) == refused
+    assert published(world.until("01-04 10:01")) == refused
 
 
 def test_no_event_is_stored_where_nobody_listens():

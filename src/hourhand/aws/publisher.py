@@ -4,19 +4,20 @@ import msgspec
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hourhand.aws.clients import Clients
-from hourhand.aws.metrics import logger
-from hourhand.model import Event
+from hourhand.model import Answer, Event, Outcome
 
 SOURCE = "hourhand"
 
 
 class EventBridgePublisher:
+    name = "events_bus"
+
     def __init__(self, clients: Clients, bus: str, stack_name: str) -> None:
         self._clients = clients
         self._bus = bus
         self._stack_name = stack_name
 
-    def publish(self, event: Event) -> bool:
+    def publish(self, event: Event) -> Outcome:
         # EventBridge gives each attempt an id of its own, so the stable one goes in the detail.
         detail = {"id": event.id, "stack": self._stack_name, "data": event.data}
         entry = {
@@ -28,9 +29,10 @@ class EventBridgePublisher:
         }
         try:
             [answer] = self._clients["events"].put_events(Entries=[entry])["Entries"]
-            problem = answer.get("ErrorCode")
-        except (BotoCoreError, ClientError) as error:
-            problem = str(error)
-        if problem:
-            logger().warning("An event was not published", action="publish", problem=problem)
-        return not problem
+        except ClientError as error:
+            # Only the code: a message may quote the event.
+            return Outcome(Answer.DOWN, error.response["Error"].get("Code", "no error code"))
+        except BotoCoreError as error:
+            return Outcome(Answer.DOWN, type(error).__name__)
+        code = answer.get("ErrorCode")
+        return Outcome(Answer.REFUSED, code) if code else Outcome(Answer.ACCEPTED)

@@ -1,16 +1,13 @@
-"""Standard Webhooks: deliveries to a subscription's URL, and events to the team's own."""
+"""Standard Webhooks: deliveries to a subscription's URL."""
 
 import socket
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-import msgspec
-
-from hourhand.addresses import parse_webhook_url
 from hourhand.channels.http import PostError, PrivateHostError, SignedClient
 from hourhand.channels.sockets import Resolver
-from hourhand.model import Answer, Event, Message, Outcome, Quota
+from hourhand.model import Answer, Message, Outcome, Quota
 
 MIN_RETRY_AFTER = timedelta(seconds=1)
 MAX_RETRY_AFTER = timedelta(hours=24)
@@ -51,21 +48,6 @@ class WebhookChannel:
 
     def quota(self) -> Quota:
         return Quota()
-
-
-class WebhookPublisher:
-    """The project's own team wrote this URL, so it may lead to a private host."""
-
-    def __init__(self, url: str, secret: str, *, timeout: float = 10) -> None:
-        self._url = parse_webhook_url(url)
-        self._client = SignedClient(secret, timeout=timeout)
-
-    def publish(self, event: Event) -> bool:
-        body = {"type": event.type, "timestamp": event.occurred_at, "data": event.data}
-        try:
-            return self._client.post(self._url, event.id, msgspec.json.encode(body)).ok
-        except PostError:
-            return False
 
 
 def _wait(retry_after: str) -> timedelta | None:

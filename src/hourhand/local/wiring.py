@@ -79,7 +79,7 @@ class Machine:
 
     def runner(self) -> "Runner":
         """Fails here, naming the file and line, if a report is broken."""
-        from hourhand.channels.webhook import WebhookPublisher
+        from hourhand.channels.publisher import WebhookPublisher
         from hourhand.local.runner import Runner
         from hourhand.reports import ReportComposer, check_project
 

@@ -217,6 +217,7 @@ def _remove_events(engine: Engine, account: str, addresses: Collection[str]) -> 
         address = hashed.address_text(data.get("address") or "")
         return data.get("account") == account or address in addresses
 
-    notes = engine.store.notes
-    read = partial(notes.page, events.KIND, limit=PAGE)
-    return sum(sum(notes.remove([*filter(concerns, page)])) for page in pages(read))
+    read = partial(engine.store.notes.page, events.KIND, limit=PAGE)
+    # By key, since a failed try at publishing rewrites the note.
+    keys = (note.key for page in pages(read) for note in page if concerns(note))
+    return sum(drop_note(engine.store, key) for key in keys)
