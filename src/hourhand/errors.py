@@ -1,5 +1,7 @@
 """The errors that Hourhand raises on purpose."""
 
+from typing import Any, NamedTuple
+
 
 class HourhandError(Exception):
     """A mistake that the user can mend. The message names the value and the remedy."""
@@ -21,6 +23,40 @@ class PageTokenError(HourhandError):
     def __init__(self, token: str) -> None:
         message = f"{token[:60]!r} is not a page token. Use the one that the previous page gave."
         super().__init__(message, field="after")
+
+
+class Unreadable(NamedTuple):
+    """A stored record that is damaged, or was written by a later version."""
+
+    table: str
+    key: tuple[Any, ...]
+    why: str
+
+    @property
+    def parts(self) -> list[str | int]:
+        """The key as plain JSON."""
+        return [part if isinstance(part, int) else str(part) for part in self.key]
+
+    def __str__(self) -> str:
+        name = "/".join(map(str, self.key)).rstrip("/")
+        return f"{name} in the {self.table} table ({self.why})"
+
+
+class UnreadableError(HourhandError):
+    """Some of the records asked for cannot be read. `found` holds the others, by key."""
+
+    REMEDY = (
+        "If a later version of Hourhand wrote it, upgrade. Otherwise mend its JSON in the store, "
+        "or erase the account."
+    )
+
+    def __init__(self, records: list[Unreadable], found: dict[Any, Any]) -> None:
+        # Logs show this text, so it names no account.
+        super().__init__(
+            f"A record in the {records[0].table} table cannot be read ({records[0].why}). "
+            f"`hourhand status` names it. {self.REMEDY}"
+        )
+        self.records, self.found = records, found
 
 
 class ComposeError(HourhandError):

@@ -1,6 +1,6 @@
 """What dispatch needs from the outside world. Adapters hold storage and transport, never policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -36,7 +36,10 @@ class Table(Protocol[K, R]):
     """Records by key. One record is the unit of atomicity: there are no transactions."""
 
     def get(self, keys: Sequence[K]) -> dict[K, R]:
-        """Read consistently. Absent keys are left out; a key may be given twice."""
+        """Read consistently. Absent keys are left out; a key may be given twice.
+
+        A record that cannot be read is not absent: it is an UnreadableError, which holds the rest.
+        """
 
     def swap(self, changes: Sequence[tuple[R | None, R]]) -> list[bool]:
         """For each (old, new), write `new` if the stored record has `old`'s stamp.
@@ -60,6 +63,7 @@ class Table(Protocol[K, R]):
         """Read consistently the records whose key begins with `group`: an account or a note's kind.
 
         With no group, read them all, in no promised order. A bad `after` is a HourhandError.
+        Like `Store.due`, it leaves out a record that cannot be read, having set it aside.
         """
 
 
@@ -84,6 +88,9 @@ class Store(Protocol):
     def shards(self) -> int:
         """How many parts each index has."""
 
+    def each_shard(self, read: Callable[[int], T]) -> list[T]:
+        """Call `read`, which makes one query of an index, for all the shards side by side."""
+
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
         """Subscriptions with `next_due_at` up to `until`, oldest first. May be stale."""
 
@@ -93,7 +100,10 @@ class Store(Protocol):
         """A report's deliveries in a lane, `wake_at` up to `until`, oldest first. May be stale."""
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
-        """Read consistently a subscription's rows dated `since` or later, and all its open ones."""
+        """Read consistently a subscription's rows dated `since` or later, and all its open ones.
+
+        One dated `since` or later that cannot be read is an UnreadableError: it may have been sent.
+        """
 
     def purge(self, now: datetime) -> None:
         """See to it that records past their `expires_at` go. They may stay readable for days."""

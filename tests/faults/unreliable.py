@@ -84,6 +84,9 @@ class Store(Unreliable):
         if old and old.lane:
             self._former_rows.append(old)
 
+    def each_shard(self, read):
+        return [read(0)]
+
     def due(self, shard, until, after, limit):
         items, following = self.call(self.real.due, shard, until, after, limit)
         if self.chance(0.3):

@@ -2,14 +2,16 @@
 
 import time
 import zlib
+from collections.abc import Callable, Sequence
 from datetime import date, datetime
-
-import msgspec
+from typing import TypeVar
 
 from hourhand.aws import schema
 from hourhand.aws.clients import Clients
-from hourhand.aws.table import DynamoTable, Place, key_json
-from hourhand.errors import HourhandError
+from hourhand.aws.table import DynamoTable, Place
+from hourhand.decoding import Decoder, ledger_rows
+from hourhand.dispatch.unreadable import set_aside
+from hourhand.errors import HourhandError, Unreadable
 from hourhand.model import (
     FORMAT_VERSION,
     Delivery,
@@ -25,7 +27,7 @@ from hourhand.ports import Page
 LAYOUT = NoteKey("store", "layout")
 LAYOUT_SECONDS = 60
 
-_delivery_key = msgspec.json.Decoder(DeliveryKey).decode
+T = TypeVar("T")
 
 
 class DynamoStore:
@@ -35,12 +37,23 @@ class DynamoStore:
         self, clients: Clients, *, subscriptions: str, deliveries: str, notes: str, shards: int
     ) -> None:
         self.subscriptions: DynamoTable[SubscriptionKey, Subscription] = DynamoTable(
-            clients, subscriptions, Subscription, schema.DUE, self._due_place
+            clients,
+            subscriptions,
+            Decoder("subscriptions", Subscription, self._set_aside),
+            schema.DUE,
+            self._due_place,
         )
         self.deliveries: DynamoTable[DeliveryKey, Delivery] = DynamoTable(
-            clients, deliveries, Delivery, schema.LANES, self._lane_place
+            clients,
+            deliveries,
+            Decoder("deliveries", Delivery, self._set_aside),
+            schema.LANES,
+            self._lane_place,
         )
-        self.notes: DynamoTable[NoteKey, Note] = DynamoTable(clients, notes, Note)
+        self.notes: DynamoTable[NoteKey, Note] = DynamoTable(
+            clients, notes, Decoder("notes", Note, self._set_aside)
+        )
+        self._clients = clients
         self._written_shards = shards
         self._agree_on_layout()
 
@@ -51,25 +64,30 @@ class DynamoStore:
             self._agree_on_layout()
         return self._read_shards
 
+    def each_shard(self, read: Callable[[int], T]) -> list[T]:
+        return self._clients.each(read, range(self.shards))
+
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
         page = self.subscriptions.indexed(str(shard), until, after, limit)
-        return Page([self.subscriptions.record(item) for item in page.items], page.next)
+        return Page(self.subscriptions.decode(page.items).records, page.next)
 
     def lane(
         self, lane: Lane, report: str, shard: int, until: datetime, after: str | None, limit: int
     ) -> Page[DeliveryKey]:
         page = self.deliveries.indexed(_lane_part(lane, report, shard), until, after, limit)
-        return Page([_delivery_key(key_json(item)) for item in page.items], page.next)
+        return Page(self.deliveries.keys(page.items), page.next)
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
-        rows = self.deliveries.under(key)
-        return [row for row in rows if row.open or row.key.local_date >= since]
+        return ledger_rows(self.deliveries.under(key), since)
 
     def purge(self, now: datetime) -> None:
         """The tables' TTL does it."""
 
     def scrub(self) -> None:
         """DynamoDB keeps no copies but its backups, which age out."""
+
+    def _set_aside(self, records: Sequence[Unreadable]) -> None:
+        set_aside(self.notes, records)
 
     def _due_place(self, subscription: Subscription) -> Place | None:
         if subscription.next_due_at is None:

@@ -16,6 +16,7 @@ from pynamodb.expressions.operand import Path
 from hourhand.aws import schema
 from hourhand.aws.clients import Clients, SharedConnection, chunks, tries
 from hourhand.clock import micros
+from hourhand.decoding import Decoded, Decoder
 from hourhand.errors import PageTokenError
 from hourhand.model import Record
 from hourhand.ports import Page
@@ -37,7 +38,7 @@ class DynamoTable(Generic[K, Record]):
         self,
         clients: Clients,
         name: str,
-        record: type[Record],
+        decoder: Decoder[Record],
         index: schema.Index | None = None,
         place: Callable[[Record], Place | None] = lambda _: None,
     ) -> None:
@@ -45,7 +46,7 @@ class DynamoTable(Generic[K, Record]):
         self._name = name
         self._index = index
         self._place: Callable[[Record], Place | None] = place
-        self._decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(record)
+        self._decoder: Decoder[Record] = decoder
         self._connection = SharedConnection(clients)
         self._connection.add_meta_table(MetaTable(schema.definition(name, index)))
 
@@ -56,8 +57,7 @@ class DynamoTable(Generic[K, Record]):
             if _storable(group, rest)
         ]
         batches = self._clients.each(self._get_batch, chunks(wanted, BATCH_GET_KEYS))
-        records: list[Any] = [self.record(item) for batch in batches for item in batch]
-        return {record.key: record for record in records}
+        return self.decode([item for batch in batches for item in batch]).by_key()
 
     def swap(self, changes: Sequence[tuple[Record | None, Record]]) -> list[bool]:
         return self._clients.each(_won, [self._put(old, new) for old, new in changes])
@@ -84,14 +84,14 @@ class DynamoTable(Generic[K, Record]):
             return Page([])
         start = _start(after, {schema.GROUP: group, schema.REST: None})
         page = _page(read(consistent_read=True, exclusive_start_key=start, limit=limit))
-        return Page([self.record(item) for item in page.items], page.next)
+        return Page(self.decode(page.items).records, page.next)
 
-    def under(self, prefix: tuple[str, ...]) -> list[Record]:
+    def under(self, prefix: tuple[str, ...]) -> Decoded[Record]:
         """Read consistently every record whose key begins with these parts."""
         group, rest = _split(prefix)
         if not _storable(group, rest):
-            return []
-        records: list[Record] = []
+            return Decoded([], [])
+        items: list[Item] = []
         start = None
         while True:
             answer = self._connection.query(
@@ -101,9 +101,9 @@ class DynamoTable(Generic[K, Record]):
                 consistent_read=True,
                 exclusive_start_key=start,
             )
-            records += map(self.record, answer["Items"])
+            items += answer["Items"]
             if not (start := answer.get("LastEvaluatedKey")):
-                return records
+                return self.decode(items)
 
     def indexed(self, part: str, until: datetime, after: str | None, limit: int) -> Page[Item]:
         assert self._index
@@ -125,8 +125,13 @@ class DynamoTable(Generic[K, Record]):
             )
         )
 
-    def record(self, item: Item) -> Record:
-        return self._decoder.decode(item[schema.RECORD]["S"])
+    def decode(self, items: list[Item]) -> Decoded[Record]:
+        return self._decoder.each(
+            (_key_json(item), item.get(schema.RECORD, {}).get("S", "")) for item in items
+        )
+
+    def keys(self, items: list[Item]) -> list[K]:
+        return [key for item in items if (key := self._decoder.key(_key_json(item)))]
 
     def item(self, record: Record) -> Item:
         group, rest = _split(record.key)
@@ -163,7 +168,7 @@ class DynamoTable(Generic[K, Record]):
         )
 
 
-def key_json(item: Item) -> bytes:
+def _key_json(item: Item) -> bytes:
     """An item's whole key as one JSON array."""
     return b"[%b,%b" % (_encode(item[schema.GROUP]["S"]), item[schema.REST]["S"][1:].encode())
 

@@ -16,6 +16,7 @@ from hourhand.dispatch.pace import CapSpent, Pace
 from hourhand.dispatch.replan import FURTHEST_MOVE
 from hourhand.dispatch.review import review, too_late, twins
 from hourhand.dispatch.revise import unsubscribe
+from hourhand.dispatch.waiting import mark_waiting
 from hourhand.errors import ComposeError, HourhandError
 from hourhand.model import (
     Answer,
@@ -81,7 +82,7 @@ class Attempt:
                 return (yield from self._deliver(deadline, jobs_left))
             except _NotSent as end:
                 yield from self._write(end.row)
-                recorded(self._engine, end.row)
+                self._recorded(end.row)
         except _NotOurs:
             self._engine.observer.measure(Measure.DUPLICATES, 1, self._policy.name)
         self._give_slot_back()
@@ -222,10 +223,15 @@ class Attempt:
             new = transitions.answered(self._engine, row, self._policy, outcome, now)
             current = yield Write(row, new)
             if current is new:
-                recorded(self._engine, new)
+                self._recorded(new)
             if current is new or current is None or current.token != row.token:
                 return
             row = current
+
+    def _recorded(self, row: Delivery) -> None:
+        if row.lane is Lane.WAITING:
+            mark_waiting(self._engine.store, row.key.report, self._now())
+        recorded(self._engine, row)
 
     def _sleep_until(self, instant: datetime) -> Steps[datetime]:
         while (now := self._now()) < instant:

@@ -5,15 +5,19 @@ from datetime import datetime, timedelta
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
 from hourhand.dispatch.jobs import requeue
+from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
 from hourhand.dispatch.recompute import recompute
-from hourhand.dispatch.tick import known_reports, lane_rows, tick
+from hourhand.dispatch.tick import known_reports, tick
 from hourhand.dispatch.transitions import abandoned, lease_ran_out, settled
+from hourhand.dispatch.waiting import is_deferring, mark_waiting
 from hourhand.dispatch.writes import written
-from hourhand.model import Lane, Policy, Reason, State
+from hourhand.model import Delivery, Lane, Policy, Reason, State
 from hourhand.ports import Measure
 
 BUSY_GRACE = timedelta(minutes=15)
 """Longer than a worker may hold a message."""
+LEASES_AT_ONCE = 1000
+"""How many rows are looked at behind a backlog."""
 FAR_AHEAD = timedelta(days=3650)
 
 
@@ -29,11 +33,11 @@ def reconcile(engine: Engine, deadline: datetime) -> None:
         reports = known_reports(engine)
         for report in engine.random.sample(reports, len(reports)):
             if policy := engine.reports.get(report):
-                _rescue(engine, policy, until)
-                late = oldest_open(engine, report)
-                engine.observer.measure(Measure.OLDEST_OPEN, late.total_seconds(), report)
+                _look_after(engine, policy, until)
             else:
                 _fail_removed(engine, report, until)
+            if engine.clock.now() >= until:
+                break
         recompute(engine, share(1 / 2))
         tick(engine, deadline)
         engine.store.purge(engine.clock.now())
@@ -55,34 +59,54 @@ def oldest_open(engine: Engine, report: str) -> timedelta:
     return now - min([now, *(row.late_from for row in rows if row.open)])
 
 
+def _look_after(engine: Engine, policy: Policy, deadline: datetime) -> None:
+    """A report with nothing open costs one look at each of its two lanes."""
+    store, report = engine.store, policy.name
+    if waiting := not is_empty(store, Lane.WAITING, report):
+        mark_waiting(store, report, engine.clock.now())
+    if queued := not is_empty(store, Lane.QUEUED, report):
+        _rescue(engine, policy, deadline)
+    late = oldest_open(engine, report) if waiting or queued else timedelta()
+    engine.observer.measure(Measure.OLDEST_OPEN, late.total_seconds(), report)
+
+
 def _rescue(engine: Engine, policy: Policy, deadline: datetime) -> None:
     """Take back what dead workers held, and replace lost jobs.
 
     Age alone never shows that a job is lost: behind a backlog it can wait for hours.
     """
-    now, lease = engine.clock.now(), engine.settings.lease
+    store, now, lease = engine.store, engine.clock.now(), engine.settings.lease
     backlog = engine.queue.backlog(policy.name, now)
-    if backlog.waiting:
+    if backlog.waiting or (backlog.in_flight and is_deferring(store, policy.name, now)):
+        # Jobs are taken roughly in order, so what a dead worker held is near the lane's head.
+        most = max(LEASES_AT_ONCE // store.shards, 1)
+        _take_back(engine, policy, lane_head(store, Lane.QUEUED, policy.name, now - lease, most))
         return
     passed = now - (max(BUSY_GRACE, lease) if backlog.in_flight else lease)
-    for rows in lane_rows(engine, Lane.QUEUED, policy.name, now - lease):
-        now = engine.clock.now()
-        lapsed = [
-            (row, abandoned(engine, row, policy, now)) for row in rows if lease_ran_out(row, now)
-        ]
-        for row in written(engine.store.deliveries, lapsed):
-            recorded(engine, row)
+    for rows in lane_rows(store, Lane.QUEUED, policy.name, now - lease):
+        _take_back(engine, policy, rows)
         lost = [row for row in rows if row.state is State.PENDING and row.wake_at <= passed]
         if count := requeue(engine, lost):
             engine.observer.measure(Measure.REQUEUED, count, policy.name)
-        if now >= deadline:
+        if engine.clock.now() >= deadline:
             return
+
+
+def _take_back(engine: Engine, policy: Policy, rows: list[Delivery]) -> None:
+    now = engine.clock.now()
+    lapsed = [(row, abandoned(engine, row, policy, now)) for row in rows if lease_ran_out(row, now)]
+    taken = written(engine.store.deliveries, lapsed)
+    if any(row.lane is Lane.WAITING for row in taken):
+        mark_waiting(engine.store, policy.name, now)
+    for row in taken:
+        recorded(engine, row)
 
 
 def _fail_removed(engine: Engine, report: str, deadline: datetime) -> None:
     """A removed report has no queue and no worker, so its open deliveries would never end."""
+    until = engine.clock.now() - engine.settings.lease
     for lane in (Lane.QUEUED, Lane.WAITING):
-        for rows in lane_rows(engine, lane, report, engine.clock.now() - engine.settings.lease):
+        for rows in lane_rows(engine.store, lane, report, until):
             now = engine.clock.now()
             changes = [
                 (row, abandoned(engine, row, Policy(name=report), now))

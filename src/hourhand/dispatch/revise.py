@@ -16,6 +16,7 @@ from hourhand.dispatch.replan import replan
 from hourhand.dispatch.review import review
 from hourhand.dispatch.stage import is_due, stage
 from hourhand.dispatch.transitions import waiting
+from hourhand.dispatch.waiting import mark_waiting
 from hourhand.dispatch.writes import update, write
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Note, Policy, State, Status, Subscription, SubscriptionKey, changed
@@ -176,5 +177,7 @@ def _review_pending(engine: Engine, key: SubscriptionKey) -> None:
         for (_, new), current in zip(changes, write(store.deliveries, changes), strict=True):
             if current is new and not new.open:
                 recorded(engine, new)
-            elif current and current is not new:
+            elif current is new:
+                mark_waiting(store, key.report, now)
+            elif current:
                 rows.append(current)

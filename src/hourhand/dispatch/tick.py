@@ -1,16 +1,15 @@
 """The tick: stage what is coming due, wake retries, and move the watermark."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.holds import Holds
-from hourhand.dispatch.jobs import requeue
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
+from hourhand.dispatch.wake import wake
 from hourhand.dispatch.writes import instant, pages, read_note, update, write
-from hourhand.model import Delivery, Lane, Note, NoteKey, Subscription
+from hourhand.model import Note, NoteKey, Subscription
 from hourhand.ports import Measure, Store
 
 PAGE = 500
@@ -22,13 +21,14 @@ def tick(engine: Engine, deadline: datetime, fan_out: Callable[[int], None] | No
     """`fan_out` has `scan_shard` run elsewhere, for a shard with more than a page of work."""
     store, now = engine.store, engine.clock.now()
     until = now + engine.settings.look_ahead
-    unfinished, oldest = set(range(store.shards)), now
     try:
+        firsts = store.each_shard(lambda shard: store.due(shard, until, None, PAGE))
+        unfinished, oldest = set(range(len(firsts))), now
         # A random order, so that a run of ticks that meet their deadline starves no shard.
         for shard in engine.random.sample(sorted(unfinished), len(unfinished)):
             if engine.clock.now() >= deadline:
                 break
-            page = store.due(shard, until, None, PAGE)
+            page = firsts[shard]
             oldest = min([oldest, *(each.next_due_at or now for each in page.items[:1])])
             if page.next is None:
                 if _stage(engine, page.items, deadline):
@@ -39,7 +39,7 @@ def tick(engine: Engine, deadline: datetime, fan_out: Callable[[int], None] | No
                 scan_shard(engine, shard, deadline)
         engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
         _move_watermark(engine, unfinished, now)
-        _wake(engine, deadline)
+        wake(engine, deadline)
     finally:
         engine.observer.flush()
 
@@ -105,24 +105,3 @@ def _move_watermark(engine: Engine, unfinished: set[int], now: datetime) -> None
     if at := instant(update(engine.store.notes, WATERMARK, moved), "at"):
         age = max((engine.clock.now() - at).total_seconds(), 0)
         engine.observer.measure(Measure.WATERMARK_AGE, age)
-
-
-def _wake(engine: Engine, deadline: datetime) -> None:
-    """Give jobs to waiting deliveries whose time is near, unless their report is held."""
-    store, now = engine.store, engine.clock.now()
-    holds, until = Holds.read(store, engine.reports), now + engine.settings.look_ahead
-    reports = [report for report in sorted(engine.reports) if not holds.on(report, now)]
-    for report in engine.random.sample(reports, len(reports)):
-        for rows in lane_rows(engine, Lane.WAITING, report, until):
-            requeue(engine, rows)
-            if engine.clock.now() >= deadline:
-                return
-
-
-def lane_rows(engine: Engine, lane: Lane, report: str, until: datetime) -> Iterator[list[Delivery]]:
-    """Pages of the rows that really are in a lane: the index only gives hints."""
-    store = engine.store
-    for shard in range(store.shards):
-        for keys in pages(partial(store.lane, lane, report, shard, until, limit=PAGE)):
-            rows = store.deliveries.get(keys).values()
-            yield [row for row in rows if row.lane is lane and row.wake_at <= until]

@@ -2,12 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from hourhand.errors import UnreadableError
 from hourhand.model import Note, NoteKey, Record
 from hourhand.ports import Page, Store, Table
 
+K = TypeVar("K")
 T = TypeVar("T")
+
+
+class Read(NamedTuple, Generic[K, T]):
+    """A key that is in neither is absent."""
+
+    found: dict[K, T]
+    unreadable: set[K]
+
+
+def read_apart(table: Table[K, T], keys: Sequence[K]) -> Read[K, T]:
+    """Read what can be read. The store has set the others aside, where health shows them."""
+    try:
+        return Read(table.get(keys) if keys else {}, set())
+    except UnreadableError as error:
+        unreadable: set[Any] = {record.key for record in error.records}
+        return Read(error.found, unreadable)
 
 
 def write(
@@ -48,15 +66,15 @@ def update(
     return current
 
 
-def pages(read: Callable[[str | None], Page[T]]) -> Iterator[list[T]]:
-    """Every page of a listing that holds anything."""
-    after = None
+def pages(read: Callable[[str | None], Page[T]], first: Page[T] | None = None) -> Iterator[list[T]]:
+    """Every page of a listing that holds anything. `first` has been read already."""
+    items, after = first or read(None)
     while True:
-        items, after = read(after)
         if items:
             yield items
         if after is None:
             return
+        items, after = read(after)
 
 
 def read_note(store: Store, key: NoteKey) -> Note | None:

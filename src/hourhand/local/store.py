@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import msgspec
 
 from hourhand.clock import micros
-from hourhand.errors import PageTokenError
+from hourhand.decoding import Decoded, Decoder, SetAside, ledger_rows
+from hourhand.dispatch.unreadable import set_aside
+from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local.database import Database
 from hourhand.local.queue import SqliteQueue
 from hourhand.model import (
@@ -34,6 +37,8 @@ T = TypeVar("T")
 ROWS_PER_STATEMENT = 500
 """One statement for many rows: Python gives up its interpreter lock at each step of SQLite."""
 PURGE_AT_ONCE = 2000
+KEY = "CAST(key AS BLOB)"
+KEY_AND_BODY = f"{KEY}, CAST(body AS BLOB)"
 
 _KeyParts = Annotated[list[str | int], msgspec.Meta(min_length=2)]
 _encode = msgspec.json.Encoder().encode
@@ -66,30 +71,35 @@ class SqliteTable(Generic[K, Record]):
         record: type[Record],
         index_columns: tuple[str, ...],
         index_values: Callable[[Record], tuple[object, ...]],
+        set_aside: SetAside,
     ) -> None:
         self._database, self._name = database, name
         self._index_values: Callable[[Any], tuple[object, ...]] = index_values
         self._columns = ("key", "stamp", "body", "expires_at", *index_columns)
-        self._decode: Callable[[str], list[Record]] = msgspec.json.Decoder(record).decode_lines
+        self.decoder: Decoder[Record] = Decoder(name, record, set_aside)
         self._assignments = ", ".join(
             f"{column} = new.column{n}" for n, column in enumerate(self._columns[1:], start=2)
         )
 
-    def select(self, where: str, values: Sequence[object]) -> list[Record]:
-        """In no promised order."""
-        sql = f"SELECT group_concat(body, char(10)) FROM {self._name} WHERE {where}"
-        return self._decode(self._database.rows(sql, values)[0][0] or "")
-
-    def decode(self, bodies: list[bytes]) -> list[Record]:
-        return self._decode(b"\n".join(bodies).decode())
+    def select(self, where: str, values: Sequence[object]) -> Decoded[Record]:
+        """In no promised order. All are decoded in one call, unless one of them is at fault."""
+        source = f"FROM {self._name} WHERE {where}"
+        joined = "CAST(group_concat(key) AS BLOB), CAST(group_concat(body, char(10)) AS BLOB)"
+        keys, bodies = self._database.rows(f"SELECT {joined} {source}", values)[0]
+        with suppress(ValueError):
+            records = self.decoder.json.decode_lines(bodies or b"")
+            if _encode([record.key for record in records])[1:-1] == (keys or b""):
+                return Decoded(records, [])
+        return self.decoder.each(self._database.rows(f"SELECT {KEY_AND_BODY} {source}", values))
 
     def get(self, keys: Sequence[K]) -> dict[K, Record]:
-        found: dict[K, Record] = {}
+        decoded: Decoded[Record] = Decoded([], [])
         for chunk in _chunks(keys):
             where = f"key IN {_placeholders(1, len(chunk))}"
-            for record in self.select(where, [_text(key) for key in chunk]):
-                found[record.key] = record  # type: ignore[index]
-        return found
+            records, unreadable = self.select(where, [_text(key) for key in chunk])
+            decoded.records.extend(records)
+            decoded.unreadable.extend(unreadable)
+        return decoded.by_key()
 
     def swap(self, changes: Sequence[tuple[Record | None, Record]]) -> list[bool]:
         if not changes:
@@ -111,8 +121,7 @@ class SqliteTable(Generic[K, Record]):
         with self._database.transaction():
             if self._run(insert, inserts) + self._run(update, updates) == len(changes):
                 return [True] * len(changes)
-            stored = self.get([new.key for _, new in changes])  # type: ignore[misc]
-        stamps = {record.stamp for record in stored.values()}
+            stamps = self._stamps([_text(new.key) for _, new in changes])
         return [new.stamp in stamps for _, new in changes]
 
     async def put(self, old: Record | None, new: Record) -> bool:
@@ -134,19 +143,28 @@ class SqliteTable(Generic[K, Record]):
         if after is not None:
             low = max(low, _read_token(after))
         rows = self._database.rows(
-            f"SELECT body FROM {self._name} WHERE key > ? AND key < ? ORDER BY key LIMIT ?",
+            f"SELECT {KEY_AND_BODY} FROM {self._name} "
+            "WHERE key > ? AND key < ? ORDER BY key LIMIT ?",
             (low, high, limit + 1),
         )
-        records = self.decode([body for (body,) in rows[:limit]])
+        records = self.decoder.each(rows[:limit]).records
         if len(rows) <= limit:
             return Page(records)
-        return Page(records, base64.urlsafe_b64encode(_encode(records[-1].key)).decode())
+        return Page(records, base64.urlsafe_b64encode(rows[limit - 1][0]).decode())
 
     def purge(self, now: datetime) -> None:
         expired = f"SELECT id FROM {self._name} WHERE expires_at <= ? LIMIT {PURGE_AT_ONCE}"
         sql = f"DELETE FROM {self._name} WHERE id IN ({expired})"
         while self._database.change(sql, [micros(now)]) == PURGE_AT_ONCE:
             pass
+
+    def _stamps(self, keys: list[str]) -> set[int]:
+        sql = f"SELECT stamp FROM {self._name} WHERE key IN "
+        return {
+            stamp
+            for chunk in _chunks(keys)
+            for (stamp,) in self._database.rows(sql + _placeholders(1, len(chunk)), chunk)
+        }
 
     def _values(self, record: Record) -> tuple[object, ...]:
         expires_at = record.expires_at and micros(record.expires_at)
@@ -185,33 +203,35 @@ class SqliteStore:
     def __init__(self, path: Path | str) -> None:
         self.database = database = Database(path)
         self.subscriptions: SqliteTable[SubscriptionKey, Subscription] = SqliteTable(
-            database, "subscriptions", Subscription, ("at",), _due_columns
+            database, "subscriptions", Subscription, ("at",), _due_columns, self._set_aside
         )
         self.deliveries: SqliteTable[DeliveryKey, Delivery] = SqliteTable(
-            database, "deliveries", Delivery, ("lane", "at"), _lane_columns
+            database, "deliveries", Delivery, ("lane", "at"), _lane_columns, self._set_aside
         )
         self.notes: SqliteTable[NoteKey, Note] = SqliteTable(
-            database, "notes", Note, (), lambda _: ()
+            database, "notes", Note, (), lambda _: (), self._set_aside
         )
 
+    def each_shard(self, read: Callable[[int], T]) -> list[T]:
+        return [read(0)]
+
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
-        page = self._scan("body", "subscriptions WHERE", (), until, after, limit)
-        return Page(self.subscriptions.decode(page.items), page.next)
+        page = self._scan(KEY_AND_BODY, "subscriptions WHERE", (), until, after, limit)
+        return Page(self.subscriptions.decoder.each(page.items).records, page.next)
 
     def lane(
         self, lane: Lane, report: str, shard: int, until: datetime, after: str | None, limit: int
     ) -> Page[DeliveryKey]:
         source, values = "deliveries WHERE lane = ? AND", (f"{lane} {report}",)
-        page = self._scan("CAST(key AS BLOB)", source, values, until, after, limit)
-        return Page([msgspec.json.decode(key, type=DeliveryKey) for key in page.items], page.next)
+        page = self._scan(KEY, source, values, until, after, limit)
+        keys = [self.deliveries.decoder.key(text) for (text,) in page.items]
+        return Page([key for key in keys if key], page.next)
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
         recent = _beginning_with(*key, since)[0]
         where = "key > ? AND key < ? AND (key > ? OR lane IS NOT NULL)"
         rows = self.deliveries.select(where, (*_beginning_with(*key), recent))
-        return sorted(
-            (row for row in rows if row.open or row.key.local_date >= since), key=lambda r: r.key
-        )
+        return ledger_rows(rows, since)
 
     def purge(self, now: datetime) -> None:
         for table in (self.subscriptions, self.deliveries, self.notes):
@@ -225,17 +245,20 @@ class SqliteStore:
     def close(self) -> None:
         self.database.close()
 
+    def _set_aside(self, records: Sequence[Unreadable]) -> None:
+        set_aside(self.notes, records)
+
     def _scan(
         self,
-        column: str,
+        columns: str,
         source: str,
         values: tuple[str, ...],
         until: datetime,
         after: str | None,
         limit: int,
-    ) -> Page[bytes]:
+    ) -> Page[Any]:
         """An index in order. The rest of one instant is sought apart, so a burst is not reread."""
-        select = f"SELECT at, id, {column} FROM {source}"
+        select = f"SELECT at, id, {columns} FROM {source}"
         at, last = _read_position(after) if after else (-(2**62), 0)
         rows = self.database.rows(
             f"{select} at = ? AND id > ? ORDER BY id LIMIT ?", (*values, at, last, limit + 1)
@@ -245,7 +268,7 @@ class SqliteStore:
             (*values, at, micros(until), limit + 1 - len(rows)),
         )
         token = "{}.{}".format(*rows[limit - 1]) if len(rows) > limit else None
-        return Page([row[2] for row in rows[:limit]], token)
+        return Page([row[2:] for row in rows[:limit]], token)
 
 
 def _read_position(token: str) -> tuple[int, int]:

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.lanes import lane_rows
 from hourhand.dispatch.pace import limits
 from hourhand.dispatch.review import too_late
 from hourhand.dispatch.stage import owed_occurrences
-from hourhand.dispatch.tick import lane_rows
 from hourhand.dispatch.transitions import staged
 from hourhand.dispatch.writes import pages
 from hourhand.errors import HourhandError
@@ -98,7 +98,7 @@ def _coming(engine: Engine, now: datetime, end: datetime) -> Iterator[tuple[str,
     store = engine.store
     for report in engine.reports:
         for lane in (Lane.QUEUED, Lane.WAITING):
-            for rows in lane_rows(engine, lane, report, end):
+            for rows in lane_rows(engine.store, lane, report, end):
                 yield from ((report, row.wake_at) for row in rows)
     for shard in range(store.shards):
         for subscriptions in pages(partial(store.due, shard, end, limit=PAGE)):

@@ -1,0 +1,79 @@
+"""Stored records that this code cannot read. Each is left as it is, and listed until it is mended.
+
+A store calls `set_aside` whenever a read meets one, so no caller can pass one over unseen.
+"""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from hourhand.dispatch.writes import pages, read_apart
+from hourhand.errors import Unreadable, UnreadableError
+from hourhand.model import DeliveryKey, Note, NoteKey, SubscriptionKey
+from hourhand.ports import Store, Table
+
+log = logging.getLogger(__name__)
+
+KIND = "unreadable"
+PAGE = 500
+KEY_TYPES: dict[str, Any] = {
+    "subscriptions": SubscriptionKey,
+    "deliveries": DeliveryKey,
+    "notes": NoteKey,
+}
+
+
+def set_aside(notes: Table[NoteKey, Note], records: Sequence[Unreadable]) -> None:
+    """Put them on the list. It never raises: the read that met them has other records to give."""
+    wanted = {
+        _note_key(each): each for each in records if (each.table, each.key[0]) != ("notes", KIND)
+    }
+    try:
+        listed = read_apart(notes, list(wanted))
+        new = [
+            Note(key=key, value={"table": each.table, "key": each.parts, "why": each.why})
+            for key, each in wanted.items()
+            if key not in listed.found and key not in listed.unreadable
+        ]
+        for note in new:
+            text = "One of the stored %(table)s cannot be read and is set aside: %(why)s"
+            log.warning(text, note.value, extra={"action": "unreadable"})
+        notes.swap([(None, note) for note in new])
+    except Exception:
+        log.exception("An unreadable record could not be listed.", extra={"action": "error"})
+
+
+def unreadable_records(store: Store) -> list[Unreadable]:
+    """Those that have been met and still cannot be read."""
+    return [each for notes in _listed(store) for each in _still_unreadable(store, notes)]
+
+
+def forget_mended(store: Store) -> None:
+    """Shorten the list, whose entries name accounts, to what is still unreadable."""
+    for notes in _listed(store):
+        still = {_note_key(each) for each in _still_unreadable(store, notes)}
+        store.notes.remove([note for note in notes if note.key not in still])
+
+
+def _listed(store: Store) -> list[list[Note]]:
+    return list(pages(partial(store.notes.page, KIND, limit=PAGE)))
+
+
+def _still_unreadable(store: Store, notes: list[Note]) -> list[Unreadable]:
+    records: list[Unreadable] = []
+    for table, key_type in KEY_TYPES.items():
+        parts = [note.value["key"] for note in notes if note.value["table"] == table]
+        try:
+            getattr(store, table).get([msgspec.convert(each, key_type) for each in parts])
+        except UnreadableError as error:
+            records += error.records
+    return records
+
+
+def _note_key(record: Unreadable) -> NoteKey:
+    digest = hashlib.sha256(msgspec.json.encode([record.table, record.key])).hexdigest()
+    return NoteKey(KIND, digest[:32])

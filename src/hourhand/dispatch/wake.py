@@ -1,0 +1,49 @@
+"""Wake: give jobs to waiting deliveries whose time is near."""
+
+from datetime import datetime, timedelta
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.holds import Holds, hold_key
+from hourhand.dispatch.jobs import requeue
+from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
+from hourhand.dispatch.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
+from hourhand.dispatch.writes import instant
+from hourhand.model import Lane
+from hourhand.ports import Store
+
+PROBE_ROWS = 10
+PROBE_PATIENCE = timedelta(minutes=2)
+"""With no probe by then, the rows woken for it may all have expired."""
+
+
+def wake(engine: Engine, deadline: datetime) -> None:
+    """Look at the marked reports only, and leave those that are held."""
+    store, now = engine.store, engine.clock.now()
+    marks = waiting_reports(store)
+    reports = sorted(marks.keys() & engine.reports.keys())
+    if not reports:
+        return
+    holds, until = Holds.read(store, reports), now + engine.settings.look_ahead
+    for report in engine.random.sample(reports, len(reports)):
+        if holds.on(report, now):
+            continue
+        probe_due = instant(holds.notes.get(hold_key(report)), "until")
+        if probe_due and now < probe_due + PROBE_PATIENCE:
+            # One send tests the provider. If it fails, every other row would only be put back.
+            requeue(engine, lane_head(store, Lane.WAITING, report, until, PROBE_ROWS)[:PROBE_ROWS])
+        else:
+            for rows in lane_rows(store, Lane.WAITING, report, until):
+                requeue(engine, rows)
+                if engine.clock.now() >= deadline:
+                    return
+        if may_clear(marks[report], now):
+            _clear_or_renew(store, report, marks[report], now)
+        if engine.clock.now() >= deadline:
+            return
+
+
+def _clear_or_renew(store: Store, report: str, marked_at: datetime, now: datetime) -> None:
+    if is_empty(store, Lane.WAITING, report):
+        clear_waiting(store, report, marked_at)
+    else:
+        mark_waiting(store, report, now)
