@@ -163,6 +163,16 @@ class Identity(NamedTuple):
     slot: int
 
 
+class Carried(NamedTuple):
+    """An occurrence that was already past when its schedule was edited, and that still counts."""
+
+    due_at: datetime
+    local_date: date
+    slot: int
+    moved: tuple[int, ...] = ()
+    """The slots of that date that the edit moved into the past, if this is the latest of them."""
+
+
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     key: SubscriptionKey
     to: str
@@ -187,6 +197,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """The next occurrence to stage."""
     owed: tuple[Cursor, ...] = ()
     """Occurrences that an edit moved into the past, to be staged at once."""
+    carried: tuple[Carried, ...] = ()
+    """Stands in for the calendar up to `owes_since`, which has times that were never owed."""
     next_due_at: datetime | None = None
     """The due index's key: the cursor's instant or, while set aside, when to look again."""
     last_sent: date | None = None

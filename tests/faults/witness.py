@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
 from itertools import pairwise, takewhile
 
 from greenlet import getcurrent
 
 from hourhand import Schedule
+from hourhand.dispatch.review import PASSED_OVER
 from hourhand.model import Answer, DeliveryKey, Subscription
 
 
@@ -109,9 +109,27 @@ class Witness:
             in_doubt = row.key in self._unanswered or self._senders[row.key].troubled
             expect(in_doubt, "4: unknown, though nothing was in doubt", row)
         if row.reason == "superseded":
-            days = self._reports[row.key.report].catch_up - 1
-            late = row.settled_at - row.due_at
-            expect(late > timedelta(days=days, hours=-2 * bool(days)), "3: skipped in time", row)
+            catch_up = self._reports[row.key.report].catch_up
+            expect(len(self._newer(row)) >= catch_up, "3: skipped in time", row)
+        if row.detail == PASSED_OVER:
+            later = [each for each in self._newer(row) if each.anchor == row.nominal_date]
+            expect(later, "3: passed over, though it was its date's latest", row)
+
+    def _newer(self, row):
+        """The most newer occurrences, with rows, that any one schedule had due when it settled."""
+        key = row.key.subscription
+        walks = [
+            takewhile(lambda e: e.due_at <= row.settled_at, terms.schedule.occurrences(row.due_at))
+            for terms in self.terms[key]
+            if terms.subscription.revision >= row.revision
+            and terms.subscription.changed_at <= row.settled_at
+            and terms.subscription.active
+        ]
+        newer = [
+            [each for each in walk if DeliveryKey(*key, each.local_date, each.slot) in self.rows]
+            for walk in walks
+        ]
+        return max(newer, key=len, default=[])
 
     def _judge_coverage(self, history, standing, end):
         """What came due under a user's terms has a row, cancelled only by a later change."""
@@ -131,7 +149,14 @@ class Witness:
                 expect(row.settled_at >= stop, "3: cancelled while owed", (terms, row))
 
     def _judge_sequence(self, history, standing, end):
-        """With one time a day: one row for each date, and none missed by an edit or by travel."""
+        """No edit floods. With one time a day, each date has one row, whatever was edited."""
+        edits = {terms.subscription.changed_at for terms in history}
+        at_once = Counter(
+            (row.ready_at, row.key.local_date)
+            for row in standing
+            if row.ready_at in edits and self.copies[row.key]
+        )
+        expect(set(at_once.values()) <= {1}, "an edit sent two of one date at once", standing)
         account = history[0].subscription.key.account
         days = sorted(row.nominal_date for row in standing)
         if account.startswith(("traveller", "pauser", "mover")):

@@ -221,9 +221,9 @@ class Schedule:
                 midnight = start_of_day(self.tzinfo, date.fromordinal(first))
                 split = bisect_right(found, midnight, key=_due_at)
                 found, held = found[:split], found[split:]
-            for occurrence in found:
-                if occurrence[2] > after:
-                    yield occurrence
+            if found and found[0][2] <= after:
+                found = found[bisect_right(found, after, key=_due_at) :]
+            yield from found
         yield from (occurrence for occurrence in held if occurrence.due_at > after)
 
     def _resolve(self, day: int, anchor_day: int) -> tuple[Occurrence, ...]:

@@ -112,7 +112,9 @@ class Attempt:
             row = changed(row, lease_until=slot + lease)
             yield from self._write(row)
         now = yield from self._sleep_until(slot)
-        if now - began > A_WHILE and (why := too_late(schedule, row, policy, engine.settings, now)):
+        if now - began > A_WHILE and (
+            why := too_late(subscription, row, policy, engine.settings, now)
+        ):
             raise self._settled(row, State.SKIPPED, why)
         probe = self._route.gate.admit(now)
         if isinstance(probe, Reason):

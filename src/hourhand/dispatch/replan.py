@@ -1,5 +1,7 @@
 """Where a subscription's cursor goes when it is created, resumed or given another schedule."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import takewhile
@@ -10,7 +12,16 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.review import stands_for_anchor
 from hourhand.dispatch.stage import owed_occurrences, position, replaceable
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Identity, Origin, Subscription, changed
+from hourhand.model import (
+    Carried,
+    Delivery,
+    Identity,
+    Origin,
+    Policy,
+    Reason,
+    Subscription,
+    changed,
+)
 
 ZONE_SPREAD = timedelta(days=2)
 """More than any two zones differ by."""
@@ -23,6 +34,7 @@ class _Debt(NamedTuple):
 
     local_date: date
     identity: Identity
+    due_at: datetime | None = None
 
 
 def replan(
@@ -36,26 +48,44 @@ def replan(
     identities = {row.identity for row in taken if stands_for_anchor(schedule, row)}
 
     def wanted(each: Occurrence) -> bool:
-        if taken and (
-            (each.local_date, each.slot) in dates or _identity(schedule, each) in identities
-        ):
-            return False
-        return not (new.last_sent and each.local_date <= new.last_sent)
+        return not taken or (
+            (each.local_date, each.slot) not in dates
+            and _identity(schedule, each) not in identities
+        )
 
     debts = _debts(old, rows) if old and old.active else []
     served = {day for day, _ in dates}
-    owed = list(filter(wanted, _passed(schedule, debts, served, now))) if debts else []
-    following = next(filter(wanted, schedule.occurrences(now)), None)
+    passed = _passed(schedule, debts, served, now) if debts else []
+    owed = [e for e in passed if wanted(e) and e.local_date > (new.last_sent or date.min)]
+    carried: tuple[Carried, ...] = ()
+    if old and owed:
+        policy = engine.reports.get(new.key.report) or Policy(name=new.key.report)
+        counted = _one_for_each_date(old, debts, owed) + _tried(schedule, taken, owed[0], now)
+        carried = _newest(counted, policy.catch_up)
+    following = next(filter(wanted, after_last_sent(schedule, new, now)), None)
     first = owed[0] if owed else following
     return changed(
         new,
         cursor=following and position(following),
         owed=tuple(map(position, owed)),
+        carried=carried,
         next_due_at=first and first.due_at,
         owes_since=now,
         problem="",
         problem_since=None,
     )
+
+
+def after_last_sent(
+    schedule: Schedule, subscription: Subscription, now: datetime
+) -> Iterator[Occurrence]:
+    """The coming occurrences that `last_sent` does not cover, found without walking up to it."""
+    last_sent = subscription.last_sent
+    if last_sent is None:
+        return schedule.occurrences(now)
+    # In no zone does the next date begin as early as this one does in UTC.
+    walk = schedule.occurrences(max(now, datetime.combine(last_sent, time(), UTC)))
+    return (each for each in walk if each.local_date > last_sent)
 
 
 def _identity(schedule: Schedule, occurrence: Occurrence) -> Identity:
@@ -64,7 +94,7 @@ def _identity(schedule: Schedule, occurrence: Occurrence) -> Identity:
 
 def _debts(old: Subscription, rows: list[Delivery]) -> list[_Debt]:
     debts = [
-        _Debt(row.key.local_date, row.identity)
+        _Debt(row.key.local_date, row.identity, row.due_at)
         for row in rows
         if row.open and row.origin is Origin.SCHEDULE and row.revision >= old.active_from
     ]
@@ -74,7 +104,7 @@ def _debts(old: Subscription, rows: list[Delivery]) -> list[_Debt]:
         for each in owed_occurrences(schedule, old):
             if unstaged and each.local_date > unstaged[0].local_date + ZONE_SPREAD:
                 break
-            unstaged.append(_Debt(each.local_date, _identity(schedule, each)))
+            unstaged.append(_Debt(each.local_date, _identity(schedule, each), each.due_at))
     if not unstaged and old.problem and old.cursor:
         # The old schedule cannot be evaluated, but its cursor says where it stopped.
         unstaged.append(_Debt(old.cursor.anchor, Identity(old.cursor.anchor, False, 0)))
@@ -89,7 +119,7 @@ def _passed(
     identities = {debt.identity for debt in debts}
     window = FURTHEST_MOVE if schedule.movable else ZONE_SPREAD
     start = datetime.combine(min(owed_from.values()) - window, time(), UTC)
-    past = list(takewhile(lambda each: each.due_at <= now, schedule.occurrences(start)))
+    past = list(_between(schedule, start, now))
     owed = {
         each
         for each in past
@@ -104,3 +134,48 @@ def _passed(
         if each.local_date in bare and each == schedule.on_date(each.local_date)[-1]
     )
     return [each for each in past if each in owed]
+
+
+def _one_for_each_date(
+    old: Subscription, debts: list[_Debt], owed: list[Occurrence]
+) -> list[Carried]:
+    """What of `owed` goes out: all that was overdue anyway, and each date's latest moved time.
+
+    A time that the previous edit moved still counts as moved, or a second edit would release it.
+    """
+    moved_before = {(each.local_date, slot) for each in old.carried for slot in each.moved}
+    overdue = {(debt.local_date, debt.identity.slot): debt.due_at for debt in debts}
+    going: list[Carried] = []
+    moved: dict[date, list[Occurrence]] = defaultdict(list)
+    for each in owed:
+        place = (each.local_date, each.slot)
+        if overdue.get(place) == each.due_at and place not in moved_before:
+            going.append(Carried(each.due_at, *place))
+        else:
+            moved[each.local_date].append(each)
+    return going + [
+        Carried(times[-1].due_at, day, times[-1].slot, tuple(each.slot for each in times))
+        for day, times in moved.items()
+    ]
+
+
+def _tried(
+    schedule: Schedule, taken: list[Delivery], first: Occurrence, now: datetime
+) -> list[Carried]:
+    """The past occurrences after `first` that have had their turn, and so can supersede it."""
+    tried = {(r.key.local_date, r.key.slot) for r in taken if r.reason is not Reason.SUPERSEDED}
+    return [
+        Carried(each.due_at, each.local_date, each.slot)
+        for each in _between(schedule, first.due_at, now)
+        if (each.local_date, each.slot) in tried
+    ]
+
+
+def _newest(counted: list[Carried], catch_up: int) -> tuple[Carried, ...]:
+    """Enough to supersede all that are left out, and every one that says what was passed over."""
+    dropped = len(counted) - catch_up
+    return tuple(each for n, each in enumerate(sorted(counted)) if n >= dropped or each.moved)
+
+
+def _between(schedule: Schedule, after: datetime, until: datetime) -> Iterator[Occurrence]:
+    return takewhile(lambda each: each.due_at <= until, schedule.occurrences(after))

@@ -1,7 +1,9 @@
 """Whether a pending delivery should still go out, judged by the subscription as it is now."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
+from itertools import islice
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
@@ -19,9 +21,11 @@ from hourhand.model import (
     changed,
 )
 
+PASSED_OVER = "The edit moved several of that date's times into the past. Only the latest is sent."
+
 
 def too_late(
-    schedule: Schedule, row: Delivery, policy: Policy, settings: Settings, now: datetime
+    subscription: Subscription, row: Delivery, policy: Policy, settings: Settings, now: datetime
 ) -> Reason | None:
     """The catch-up policy, applied when staging and again just before sending."""
     scheduled = row.origin is Origin.SCHEDULE
@@ -29,18 +33,56 @@ def too_late(
         return Reason.BEFORE_CUTOFF
     if not scheduled or row.due_at >= now:
         return None
-    newer: set[date] = set()
-    with suppress(HourhandError):  # Dates beyond the holiday data supersede nothing.
-        for later in schedule.occurrences(row.due_at):
-            if later.due_at > now:
-                break
-            if later.local_date > row.key.local_date:
-                newer.add(later.local_date)
-                if len(newer) >= policy.catch_up:
-                    return Reason.SUPERSEDED
+    if next(islice(_newer(subscription, row, now), policy.catch_up - 1, None), None):
+        return Reason.SUPERSEDED
     if policy.expires_after is not None and now - row.late_from > policy.expires_after:
         return Reason.EXPIRED
     return None
+
+
+def _newer(subscription: Subscription, row: Delivery, now: datetime) -> Iterator[datetime]:
+    """When each occurrence came due that is newer than the row, and that was or will be tried."""
+    after, own = row.due_at, (row.key.local_date, row.key.slot)
+    if subscription.carried and after <= subscription.owes_since:
+        for each in subscription.carried:
+            if each.due_at > after and (each.local_date, each.slot) != own:
+                yield each.due_at
+        after = subscription.owes_since
+    with suppress(HourhandError):  # Dates beyond the holiday data supersede nothing.
+        for later in Schedule.load(subscription.schedule).occurrences(after):
+            if later.due_at > now:
+                return
+            if (later.local_date, later.slot) != own:
+                yield later.due_at
+
+
+def passed_over(subscription: Subscription, occurrence: Occurrence) -> bool:
+    """Whether the last edit moved it into the past along with a later time of the same date."""
+    return any(
+        each.local_date == occurrence.local_date
+        and each.slot != occurrence.slot
+        and occurrence.slot in each.moved
+        for each in subscription.carried
+    )
+
+
+def without_floods(
+    engine: Engine,
+    subscription: Subscription,
+    row: Delivery,
+    occurrence: Occurrence | None,
+    policy: Policy,
+    now: datetime,
+) -> Delivery:
+    """The row itself if it is still worth sending, or else the row settled.
+
+    A row that an edit passed over is cancelled and not skipped. It was never late, so no alarm or
+    backfill should count it, and an edit back stages it again.
+    """
+    if occurrence and passed_over(subscription, occurrence):
+        return settled(engine, row, State.CANCELLED, Reason.RESCHEDULED, now, PASSED_OVER)
+    reason = too_late(subscription, row, policy, engine.settings, now)
+    return settled(engine, row, State.SKIPPED, reason, now) if reason else row
 
 
 def stopped(subscription: Subscription) -> Reason | None:
@@ -66,7 +108,7 @@ def review(
 
     if reason := stopped(subscription):
         return cancelled(reason)
-    schedule = Schedule.load(subscription.schedule)
+    schedule, occurrence = Schedule.load(subscription.schedule), None
     if row.origin is Origin.SCHEDULE:
         if subscription.last_sent and row.key.local_date <= subscription.last_sent:
             return cancelled(Reason.SENT_ELSEWHERE)
@@ -77,9 +119,7 @@ def review(
             row = _retimed(row, schedule, occurrence, subscription.changed_at)
     if row.revision < subscription.active_from and row.due_at <= subscription.owes_since:
         return cancelled(Reason.PAUSED)
-    if reason := too_late(schedule, row, policy, engine.settings, now):
-        return settled(engine, row, State.SKIPPED, reason, now)
-    return row
+    return without_floods(engine, subscription, row, occurrence, policy, now)
 
 
 def twins(schedule: Schedule, row: Delivery, others: list[Delivery]) -> list[Delivery]:

@@ -10,8 +10,8 @@ from datetime import datetime, timedelta
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.jobs import enqueue
-from hourhand.dispatch.review import too_late
-from hourhand.dispatch.transitions import settled, staged
+from hourhand.dispatch.review import without_floods
+from hourhand.dispatch.transitions import staged
 from hourhand.dispatch.writes import write
 from hourhand.model import (
     Cursor,
@@ -176,8 +176,7 @@ def _row(
 ) -> Delivery:
     ready_at = subscription.owes_since if prompt else None
     row = staged(subscription, schedule, occurrence, now, ready_at)
-    reason = too_late(schedule, row, policy, engine.settings, now)
-    return settled(engine, row, State.SKIPPED, reason, now) if reason else row
+    return without_floods(engine, subscription, row, occurrence, policy, now)
 
 
 def _set_aside(

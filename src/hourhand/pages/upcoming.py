@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.replan import ZONE_SPREAD
+from hourhand.dispatch.replan import ZONE_SPREAD, after_last_sent
 from hourhand.errors import HourhandError
 from hourhand.model import Reason, State, Subscription
 
@@ -30,9 +30,8 @@ def upcoming(engine: Engine, subscription: Subscription, count: int) -> list[Com
     with suppress(HourhandError):  # The schedule cannot be read, or its holiday data ends.
         schedule = Schedule.load(subscription.schedule)
         before = now.astimezone(schedule.tzinfo)
-        for each in schedule.occurrences(now):
-            sent_elsewhere = subscription.last_sent and each.local_date <= subscription.last_sent
-            if not sent_elsewhere and (each.local_date, each.slot) not in taken:
+        for each in after_last_sent(schedule, subscription, now):
+            if (each.local_date, each.slot) not in taken:
                 local = each.due_at.astimezone(schedule.tzinfo)
                 found.append(Coming(each, local, local.utcoffset() != before.utcoffset()))
                 before = local

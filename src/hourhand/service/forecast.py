@@ -12,7 +12,7 @@ from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.lanes import lane_rows
 from hourhand.dispatch.pace import limits
-from hourhand.dispatch.review import too_late
+from hourhand.dispatch.review import passed_over, too_late
 from hourhand.dispatch.stage import owed_occurrences
 from hourhand.dispatch.transitions import staged
 from hourhand.dispatch.writes import pages
@@ -116,8 +116,10 @@ def _owed(
             return
         if subscription.last_sent and each.local_date <= subscription.last_sent:
             continue
+        if passed_over(subscription, each):
+            continue
         if each.due_at >= now or not too_late(
-            schedule, staged(subscription, schedule, each, now), policy, engine.settings, now
+            subscription, staged(subscription, schedule, each, now), policy, engine.settings, now
         ):
             yield each.due_at
 

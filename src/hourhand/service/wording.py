@@ -3,8 +3,8 @@
 from hourhand.model import Origin, Reason
 
 REASONS = {
-    Reason.SUPERSEDED: "newer dates had come due before it could go, and the report's `catch_up` "
-    "keeps only the newest",
+    Reason.SUPERSEDED: "newer deliveries had come due before it could go, and the report's "
+    "`catch_up` keeps only the newest",
     Reason.EXPIRED: "it was later than the report's `expires_after` allows",
     Reason.BEFORE_CUTOFF: "it was due before the cut-off of a restored ledger",
     Reason.NOTHING_TO_SAY: "the report's data source had nothing to say",
