@@ -8,6 +8,7 @@ import hashlib
 import random
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
@@ -17,6 +18,11 @@ from msgspec.structs import replace
 from hourhand.errors import HourhandError
 
 FORMAT_VERSION = 1
+
+OUTBOX = "outbox"
+"""The `via` of a mail that was written to a file, and so reached nobody."""
+OUTBOX_ID_GLOB = "[0-9a-f]" * 21
+"""The outbox's `provider_id`, which tells its rows from others where no `via` was recorded."""
 
 # Private, so that a data source which seeds `random` cannot make two stamps alike.
 _stamps = random.Random()
@@ -261,6 +267,11 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def open(self) -> bool:
         return self.state in OPEN_STATES
+
+    @property
+    def went_via(self) -> str:
+        """`via`, or what can be told of it in a row from before it was recorded."""
+        return self.via or (OUTBOX if fnmatchcase(self.provider_id, OUTBOX_ID_GLOB) else "")
 
     @property
     def nominal_date(self) -> date:

@@ -161,7 +161,7 @@ def test_a_failure_retried_in_the_demo_visibly_goes_out(page, tmp_path):
         press(page, page.get_by_role("link", name="statement, Wed 31 Mar 2027"))
         press(page, page.get_by_role("button", name="Retry"))
         assert "An operator retried it" in page.inner_text("main")
-        assert "The provider accepted it" in page.inner_text("main")
+        assert "Written to the outbox folder" in page.inner_text("main")
         assert "Aroha" in page.frame_locator("iframe").locator("body").inner_text()
 
 

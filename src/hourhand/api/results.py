@@ -115,6 +115,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     started_at: datetime | None
     accepted_at: datetime | None
     delivered_at: datetime | None
+    via: str | None
     next_attempt_at: datetime | None
     zone: str
     adjustment: Adjustment

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hourhand.channels.details import trouble
-from hourhand.model import Answer, Message, Outcome, Quota, new_stamp
+from hourhand.model import OUTBOX, Answer, Message, Outcome, Quota, new_stamp
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9@+-]+")
 
@@ -34,7 +34,7 @@ class OutboxChannel:
             with suppress(OSError):
                 Path(draft).unlink()
             return Outcome(Answer.THROTTLED, f"cannot write to the outbox: {trouble(error)}")
-        return Outcome(Answer.ACCEPTED, provider_id=id)
+        return Outcome(Answer.ACCEPTED, provider_id=id, via=OUTBOX)
 
     def quota(self) -> Quota:
         return Quota()

@@ -43,6 +43,7 @@ DELIVERY_COLUMNS = [
     Column("State", "state"),
     Column("Due (UTC)", "due_at"),
     Column("Late by", _late, optional=True),
+    Column("Via", "via", optional=True),
     Column("Received", "received", optional=True),
     Column("Reason", "reason", optional=True),
     Column("Attempts", lambda row: row["attempts"] if row["attempts"] > 1 else None, optional=True),

@@ -153,6 +153,7 @@ def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: dat
         ready_at=now,
         token=0,
         provider_id="",
+        via="",
         failing_since=None,
         started_at=None,
         accepted_at=None,

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from hourhand.calendar import load_zone
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Origin, Reason, State
+from hourhand.model import OUTBOX, Delivery, Origin, Reason, State
 from hourhand.service.wording import ORIGINS, REASONS, duration
 
 Kind = Literal["due", "ready", "started", "accepted", "delivered", "settled", "next_attempt"]
@@ -49,7 +49,7 @@ def timeline(row: Delivery) -> list[Moment]:
         ("due", None if row.key.request else row.due_at, _ADJUSTMENTS[row.adjustment]),
         ("ready", row.ready_at, ORIGINS[row.origin]),
         ("started", row.started_at, "A worker began" + tries * (row.origin is Origin.SCHEDULE)),
-        ("accepted", row.accepted_at, "The provider accepted it"),
+        ("accepted", row.accepted_at, _acceptance(row)),
         ("delivered", row.delivered_at, "The recipient's server took it"),
         ("settled", ended, f"Recorded as {row.state}"),
         ("next_attempt", row.next_try_at, "The next try"),
@@ -92,11 +92,20 @@ def remedy(row: Delivery) -> str | None:
     return None
 
 
+def _acceptance(row: Delivery) -> str:
+    if row.went_via == OUTBOX:
+        return "Written to the outbox folder"
+    return "The provider accepted it" + (f" ({row.via})" if row.via else "")
+
+
 def _sent(row: Delivery) -> str:
     if not row.accepted_at:
         return "An operator settled it as sent; the provider never answered."
+    if row.went_via == OUTBOX:
+        return f"Written to the outbox folder at {_at(row, row.accepted_at)}, and mailed to nobody."
     began = row.started_at or row.accepted_at
-    text = f"Sent at {_at(row, began)} and accepted {_after(began, row.accepted_at)} later."
+    via = f" via {row.via}" if row.via else ""
+    text = f"Sent at {_at(row, began)}{via} and accepted {_after(began, row.accepted_at)} later."
     if row.delivered_at:
         text += f" Delivered {_after(row.accepted_at, row.delivered_at)} after that."
     return f"{text} Then {REASONS[row.reason]}." if row.reason else text

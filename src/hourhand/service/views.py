@@ -65,6 +65,7 @@ def delivery_view(row: Delivery) -> dict[str, Any]:
         "started_at": row.started_at,
         "accepted_at": row.accepted_at,
         "delivered_at": row.delivered_at,
+        "via": row.went_via or None,
         "next_attempt_at": row.next_try_at,
         "zone": row.zone,
         "adjustment": row.adjustment,
