@@ -24,6 +24,7 @@ from hourhand.errors import ComposeError
 from hourhand.model import Answer, Policy
 from hourhand.service import switch
 from hourhand.service.feedback import record_feedback
+from hourhand.service.status import status
 from tests.support.cli import Cli
 from tests.support.world import World, at
 
@@ -111,7 +112,7 @@ def patient(tmp_path, aws, monkeypatch):
 
 def test_a_sound_stack_passes_every_check(patient):
     assert patient.troubles() == []
-    assert len({each["check"] for each in patient.findings}) == 9
+    assert len({each["check"] for each in patient.findings}) == 10
     assert patient.cli.ok("doctor", "--stack", "Test").stdout.endswith("0 failures, 0 warnings.\n")
 
 
@@ -185,7 +186,13 @@ def test_the_quota_is_held_against_the_coming_days_mail(patient, quota, settings
 def test_a_watermark_that_has_stopped_is_a_failure(patient):
     patient.world.clock.advance_to(at("01-04 00:20"))
     [trouble] = patient.troubles()
-    assert trouble.startswith("failure watermark: The latest finished scan began 20 min ago.")
+    assert trouble.startswith("failure watermark: No tick has finished for 20 min.")
+
+
+def test_what_makes_status_unhealthy_is_a_failure(patient):
+    switch.halt(patient.world.engine, why="Wrong figures")
+    [problem] = status(patient.world.engine).problems
+    assert patient.troubles() == [f"failure health: {problem}"]
 
 
 def test_a_stack_that_sends_by_smtp_is_not_judged_by_ses(patient):
@@ -200,7 +207,7 @@ def test_a_denied_check_fails_and_the_rest_still_run(patient):
     sender, rules = patient.troubles()
     assert "AWS denied GetEmailIdentity" in sender
     assert "AWS denied DescribeRule" in rules
-    assert len({each["check"] for each in patient.findings}) == 9
+    assert len({each["check"] for each in patient.findings}) == 10
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from hourhand import Schedule
 from hourhand.calendar import data_version
 from hourhand.dispatch import recompute, transitions
-from hourhand.dispatch.reconcile import oldest_open, reconcile
+from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.writes import put_note, read_note
 from hourhand.model import Policy, Quota, changed
 from hourhand.ports import Measure
@@ -70,8 +70,10 @@ def test_the_oldest_open_delivery_is_measured_while_nothing_is_sent():
     world.save()
     world.outage(at("01-05 00:00"), "workers")
 
-    assert oldest_open(world.until("01-04 08:59").engine, "daily") == timedelta()
-    assert oldest_open(world.until("01-04 12:00").engine, "daily") == timedelta(hours=3)
+    for time, hours in [("01-04 08:59", 0), ("01-04 12:00", 3)]:
+        world.until(time).observed.totals.clear()
+        reconcile(world.engine, at("01-05 00:00"))
+        assert world.measured(Measure.OLDEST_OPEN) == hours * 3600
 
 
 def test_a_removed_reports_open_deliveries_fail_visibly():

@@ -4,12 +4,14 @@ from datetime import timedelta
 import msgspec
 import pytest
 
+from hourhand.dispatch import counts
+from hourhand.dispatch.counts import Count
 from hourhand.errors import ConflictError, NotFoundError
 from hourhand.model import Answer, Outcome, Policy, State, changed
 from hourhand.service import status as health
 from hourhand.service import switch, trends
 from hourhand.service.actions import Action, act_on
-from hourhand.service.status import Count, status
+from hourhand.service.status import status
 from hourhand.service.tally import Tally
 from tests.support.operating import answered, on_each_store, rewire, tamper, watch
 from tests.support.stores import new_store
@@ -51,8 +53,8 @@ def test_a_healthy_service_shows_its_outcomes_without_a_scan(kind, tmp_path, mon
 @pytest.mark.parametrize(
     ("trouble", "words"),
     [
-        (lambda w: w.outage(at("01-05 00:00")), "20 min overdue"),
-        (lambda w: w.outage(at("01-05 00:00"), "workers"), "a delivery is 20 min late"),
+        (lambda w: w.outage(at("01-05 00:00")), "3 not staged by any tick"),
+        (lambda w: w.outage(at("01-05 00:00"), "workers"), "the oldest by 20 min"),
         (lambda w: w.outage(at("01-04 09:10"), "workers"), "p99 lateness was lately up to 10 min"),
         (lambda w: w.provider.answers(Answer.PERMANENT, at("01-05 00:00")), "3 failed or unknown"),
         (lambda w: switch.halt(w.engine, "daily", "Bad data"), "daily is halted (Bad data)"),
@@ -79,9 +81,8 @@ def test_a_tick_that_never_ran_or_has_stopped_is_unhealthy():
 def test_a_provider_that_is_down_and_deliveries_skipped_as_late_are_named():
     world = tallied(20, expires_after=timedelta(minutes=10))
     world.provider.answers(Answer.UNKNOWN, at("01-04 09:01"))
-    assert (
-        "daily is held (provider_down)" in status(world.until("01-04 09:00:20").engine).problems[1]
-    )
+    problems = status(world.until("01-04 09:00:20").engine).problems
+    assert "daily is held (provider_down)" in str(problems)
     world.outage(at("01-04 09:30"))
     assert "skipped as too late" in str(status(world.until("01-04 09:35").engine).problems)
 
@@ -94,7 +95,7 @@ def test_a_failure_that_was_retried_is_no_longer_a_problem():
 
 
 def test_counts_stop_at_their_limit_and_a_burst_hides_nothing_set_aside(monkeypatch):
-    monkeypatch.setattr(health, "COUNT_UP_TO", 2)
+    monkeypatch.setattr(counts, "COUNT_UP_TO", 2)
     world = tallied(5)
     tamper(world, schedule="{")
     world.outage(at("01-05 00:00"), "workers")

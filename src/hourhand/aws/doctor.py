@@ -18,9 +18,9 @@ from hourhand.aws.inventory import (
 )
 from hourhand.aws.limits import feedback_count, worker_count
 from hourhand.aws.wiring import Stack
-from hourhand.dispatch.tick import watermark
 from hourhand.model import Quota
 from hourhand.service.forecast import forecast
+from hourhand.service.health import Diagnosis, Trouble, diagnose, tick_troubles
 from hourhand.service.wording import duration
 
 OTHER_INVOCATIONS = 3
@@ -42,6 +42,7 @@ class Doctor:
             "ses-quota": self._quota,
             "rules": self._rules,
             "watermark": self._watermark,
+            "health": self._health,
             "alarm-topic": self._topic,
             "alarms": self._alarms,
             "concurrency": self._concurrency,
@@ -61,6 +62,14 @@ class Doctor:
     @cached_property
     def _account(self) -> Any:
         return self._aws["sesv2"].get_account()
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return diagnose(self._engine)
+
+    @cached_property
+    def _tick_troubles(self) -> list[Trouble]:
+        return list(tick_troubles(self._diagnosis.watermark_at, self._diagnosis.now))
 
     def _senders(self) -> Iterator[Finding]:
         if not self._uses_ses:
@@ -144,16 +153,18 @@ class Doctor:
                 yield ok(f"The {purpose} rule is enabled.")
 
     def _watermark(self) -> Iterator[Finding]:
-        mark = watermark(self._engine.store)
-        remedy = "Look for errors in the tick's log, with the saved query `Warnings and errors`."
-        if mark is None:
-            yield warning("No scan has finished yet.", f"A new stack needs a minute. {remedy}")
-            return
-        age = self._engine.clock.now() - mark
-        text = f"The latest finished scan began {duration(age.total_seconds())} ago."
-        # A tick fires anywhere in its minute, so even the shortest look-ahead needs some slack.
-        stale = age.total_seconds() > self._engine.settings.look_ahead.total_seconds() + 120
-        yield failure(text, remedy) if stale else ok(text)
+        mark, now = self._diagnosis.watermark_at, self._diagnosis.now
+        yield from map(_finding, self._tick_troubles)
+        if mark and not self._tick_troubles:
+            age = duration((now - mark).total_seconds())
+            yield ok(f"The latest finished scan began {age} ago.")
+
+    def _health(self) -> Iterator[Finding]:
+        """All else that `hourhand status` would say."""
+        troubles = [each for each in self._diagnosis.troubles if each not in self._tick_troubles]
+        yield from map(_finding, troubles)
+        if not troubles:
+            yield ok("No mail is stuck or past its lateness target.")
 
     def _topic(self) -> Iterator[Finding]:
         arn = self._inventory.topic_arn
@@ -204,6 +215,10 @@ class Doctor:
     def _time_zones(self) -> Iterator[Finding]:
         today = self._engine.clock.now().date()
         yield judge_tzdata(self._inventory.tzdata, metadata.version("tzdata"), today)
+
+
+def _finding(trouble: Trouble) -> Finding:
+    return (failure if trouble.problem else warning)(trouble.text, trouble.remedy)
 
 
 def judge_tzdata(deployed: str, here: str, today: date) -> Finding:

@@ -13,7 +13,10 @@ from hourhand.service.status import ReportStatus
 from hourhand.service.wording import duration
 
 _COLUMNS = [
-    *(Column(name, name) for name in ("Report", "Backlog", "Waiting", "Failed or unknown")),
+    *(
+        Column(name, name)
+        for name in ("Report", "Overdue", "Backlog", "Waiting", "Failed or unknown")
+    ),
     *(Column(name, name, optional=True) for name in ("Oldest open", "Sent", "p50", "p99", "Other")),
 ]
 
@@ -33,13 +36,18 @@ def status(target: Target, as_json: bool) -> None:
         say(f"{'Healthy' if found.healthy else 'Unhealthy'}: {target}")
         for problem in found.problems:
             say(f"  - {plain(problem)}")
+        for warning in found.warnings:
+            say(f"  - Warning: {plain(warning)}")
         say()
         age, overdue = found.watermark_age_seconds, found.oldest_overdue_seconds
         figures = {
             "Watermark age": "no tick yet" if age is None else duration(age),
-            "Oldest overdue": duration(overdue) if overdue else "none",
+            "Overdue": found.overdue,
+            "Oldest unstaged": duration(overdue) if overdue else "none",
             "Set aside": found.set_aside,
         }
+        if found.unpublished_events.number:
+            figures["Unpublished events"] = found.unpublished_events
         print_record(figures, as_json=False)
         say()
         print_rows(map(_row, found.reports), _COLUMNS, as_json=False)
@@ -51,6 +59,7 @@ def _row(report: ReportStatus) -> dict[str, Any]:
     outcomes, lateness = report.recent.outcomes, report.recent.lateness
     return {
         "Report": report.report,
+        "Overdue": report.overdue,
         "Backlog": report.backlog,
         "Waiting": report.waiting,
         "Failed or unknown": report.attention,

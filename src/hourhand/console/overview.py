@@ -6,10 +6,11 @@ from werkzeug import Response
 from hourhand.console import charts
 from hourhand.console.context import engine
 from hourhand.console.views import page
+from hourhand.dispatch.counts import added
 from hourhand.model import Reason
 from hourhand.service import switch, trends
 from hourhand.service.forecast import Forecast
-from hourhand.service.status import Count, status
+from hourhand.service.status import status
 
 routes = Blueprint("overview", __name__)
 
@@ -19,11 +20,10 @@ def show() -> str:
     health, hours = status(engine()), trends.by_hour(engine())
     outlook = current_app.extensions["outlook"].latest()
     forecast = outlook if isinstance(outlook, Forecast) else None
-    counts = [report.attention for report in health.reports]
     return page(
         "overview.html",
         health=health,
-        attention=Count(sum(each.number for each in counts), any(each.more for each in counts)),
+        attention=added([report.attention for report in health.reports]),
         halts={hold.report: hold for hold in health.holds if hold.reason is Reason.HALTED},
         reports=engine().reports,
         lateness=charts.lateness(hours),

@@ -6,6 +6,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
 from hourhand.dispatch.jobs import requeue
 from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
+from hourhand.dispatch.overdue import survey
 from hourhand.dispatch.recompute import recompute
 from hourhand.dispatch.tick import known_reports, tick
 from hourhand.dispatch.transitions import abandoned, lease_ran_out, settled
@@ -46,19 +47,6 @@ def reconcile(engine: Engine, deadline: datetime) -> None:
         engine.observer.flush()
 
 
-def oldest_open(engine: Engine, report: str) -> timedelta:
-    """How late the report's open deliveries are, judged by those at the head of each lane."""
-    store, now = engine.store, engine.clock.now()
-    heads = [
-        key
-        for lane in (Lane.QUEUED, Lane.WAITING)
-        for shard in range(store.shards)
-        for key in store.lane(lane, report, shard, now + FAR_AHEAD, None, 5).items
-    ]
-    rows = store.deliveries.get(heads).values() if heads else ()
-    return now - min([now, *(row.late_from for row in rows if row.open)])
-
-
 def _look_after(engine: Engine, policy: Policy, deadline: datetime) -> None:
     """A report with nothing open costs one look at each of its two lanes."""
     store, report = engine.store, policy.name
@@ -66,7 +54,8 @@ def _look_after(engine: Engine, policy: Policy, deadline: datetime) -> None:
         mark_waiting(store, report, engine.clock.now())
     if queued := not is_empty(store, Lane.QUEUED, report):
         _rescue(engine, policy, deadline)
-    late = oldest_open(engine, report) if waiting or queued else timedelta()
+    now = engine.clock.now()
+    late = survey(store, engine.queue, report, now).oldest if waiting or queued else timedelta()
     engine.observer.measure(Measure.OLDEST_OPEN, late.total_seconds(), report)
 
 

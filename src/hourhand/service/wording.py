@@ -1,5 +1,6 @@
 """A delivery's states and reasons in plain words."""
 
+from hourhand.dispatch.overdue import Cause, Stage
 from hourhand.model import Origin, Reason
 
 REASONS = {
@@ -22,7 +23,7 @@ REASONS = {
     Reason.WORKER_LOST: "its worker stopped before sending",
     Reason.THROTTLED: "the send rate was used up",
     Reason.HALTED: "sending was halted",
-    Reason.PROVIDER_DOWN: "the provider had stopped answering",
+    Reason.PROVIDER_DOWN: "the provider could not be reached or had stopped answering",
     Reason.DAILY_CAP: "the daily cap was spent",
     Reason.REJECTED: "the provider refused it",
     Reason.REPORT_REMOVED: "the report was removed from the project",
@@ -39,6 +40,21 @@ ORIGINS = {
     Origin.SEND_NOW: "It was asked for outside the schedule",
 }
 """Why a delivery became ready at another time than it was due."""
+
+_STAGES: dict[str, str] = {
+    Stage.NOT_STAGED: "not staged by any tick",
+    Stage.QUEUED: "in the queue",
+    Stage.NO_WORKER: "with no worker taking jobs",
+    Stage.IN_PROGRESS: "in a worker's hands",
+}
+
+
+def cause_text(cause: Cause) -> str:
+    """Such as `40 in the queue` or `3 refused by the provider ("550 Not verified")`."""
+    why = _STAGES.get(cause.reason) or f"because {REASONS[Reason(cause.reason)]}"
+    if cause.reason == Reason.REJECTED:
+        why = "refused by the provider"
+    return f"{cause.count:,} {why}" + (f' ("{cause.detail}")' if cause.detail else "")
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,202 @@
+"""The one definition of health. `status`, `doctor`, the console, the API and the alarms read it.
+
+A problem makes the service unhealthy. A warning is only shown. No table is scanned.
+"""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from hourhand.dispatch import counts, events
+from hourhand.dispatch.counts import Count
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.overdue import PICK_UP_WITHIN, Cause, Stage, Survey, checkpoints, survey
+from hourhand.dispatch.tick import known_reports, watermark
+from hourhand.model import Lane, Policy, Reason, State
+from hourhand.ports import Measure, Store
+from hourhand.service import switch, tally, trends
+from hourhand.service.switch import Hold
+from hourhand.service.trends import Counts
+from hourhand.service.wording import cause_text, duration
+
+STALE_AFTER = timedelta(minutes=5)
+"""For what should happen every minute: a tick finishing, or an event being published."""
+ALERT_HOURS = 2
+"""The current hour and the one before: what has gone wrong in them still counts as unhealthy."""
+
+_START_TICKS = "Start `hourhand run` or, on a stack, check the tick's rule and its log."
+_SEE_PENDING = "`hourhand history --state pending` lists them."
+_REMEDIES: dict[str, str] = {
+    Stage.NOT_STAGED: _START_TICKS,
+    Stage.NO_WORKER: "Start `hourhand run` or, on a stack, check the worker's trigger and its log.",
+    Reason.PROVIDER_DOWN: "Check the provider, and the host and login that Hourhand has for it.",
+    Reason.REJECTED: "Check that the provider allows this sender. They go once it does.",
+    Reason.DAILY_CAP: "Raise `daily_cap` or the provider's quota, or wait for the cap to free up.",
+    Reason.REPORT_ERROR: "`hourhand preview` shows the error.",
+}
+_STUCK = {Stage.NO_WORKER, Reason.PROVIDER_DOWN, Reason.REJECTED, Reason.DAILY_CAP}
+"""These cannot go out, however lately they came due."""
+_STUCK_IF_IT_LASTS = {
+    Stage.NOT_STAGED,
+    Reason.PROVIDER_ERROR,
+    Reason.REPORT_ERROR,
+    Reason.WORKER_LOST,
+    Reason.NO_ANSWER,
+}
+
+
+class Trouble(NamedTuple):
+    text: str
+    remedy: str
+    problem: bool = True
+    """Otherwise a warning."""
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.remedy}"
+
+
+class Diagnosis(NamedTuple):
+    """What is wrong, and the figures that it was judged from."""
+
+    troubles: list[Trouble]
+    now: datetime
+    watermark_at: datetime | None
+    oldest_checkpoint: timedelta
+    set_aside: Count
+    holds: list[Hold]
+    surveys: dict[str, Survey]
+    unpublished: Count
+
+
+def diagnose(engine: Engine) -> Diagnosis:
+    store, now = engine.store, engine.clock.now()
+    latest = [hour for _, hour in trends.read_hours(engine, ALERT_HOURS)]
+    due = checkpoints(store, engine.settings.look_ahead, now)
+    surveys = {name: survey(store, engine.queue, name, now, due) for name in known_reports(engine)}
+    mark, holds = watermark(store), switch.holds(engine)
+    set_aside = _set_aside(due.set_aside, latest)
+
+    troubles = [*tick_troubles(mark, now), *(_hold(hold, surveys, now) for hold in holds)]
+    for report, found in surveys.items():
+        policy = policy_of(engine.reports, report)
+        troubles += [*_overdue(policy, found, now), *_lately(store, policy, latest)]
+    if set_aside.number:
+        text = f"Subscriptions set aside: {set_aside}."
+        troubles.append(Trouble(text, "`hourhand audit` says why."))
+    unpublished = counts.NONE
+    if engine.settings.publishes_events:
+        backlog = events.unpublished(store, now, counts.COUNT_UP_TO)
+        unpublished = Count(backlog.number, backlog.more)
+        troubles += _events(unpublished, backlog)
+    return Diagnosis(troubles, now, mark, due.oldest, set_aside, holds, surveys, unpublished)
+
+
+def measure_problems(engine: Engine) -> None:
+    """For the alarm that fires whenever `status` would say that it is unhealthy."""
+    problems = sum(trouble.problem for trouble in diagnose(engine).troubles)
+    engine.observer.measure(Measure.PROBLEMS, problems)
+
+
+def policy_of(reports: Mapping[str, Policy], report: str) -> Policy:
+    """A removed report is judged by the defaults."""
+    return reports.get(report) or Policy(name=report)
+
+
+def tick_troubles(mark: datetime | None, now: datetime) -> Iterator[Trouble]:
+    if mark is None:
+        yield Trouble("No tick has finished yet.", _START_TICKS)
+    elif now - mark > STALE_AFTER:
+        yield Trouble(f"No tick has finished for {_span(now - mark)}.", _START_TICKS)
+
+
+def _set_aside(counted: Count, latest: list[Counts]) -> Count:
+    """In a burst, those set aside lie too deep in the index to count, but ticks still meet them."""
+    if counted.number:
+        return counted
+    hidden = counted.more and trends.total(latest, None)[tally.SET_ASIDE] > 0
+    return Count(1, more=True) if hidden else counts.NONE
+
+
+def _hold(hold: Hold, surveys: Mapping[str, Survey], now: datetime) -> Trouble:
+    if hold.reason is Reason.HALTED:
+        option = f" --report {hold.report}" if hold.report else ""
+        why = f" ({hold.detail})" if hold.detail else ""
+        text = f"{hold.report or 'All sending'} is halted{why}."
+        return Trouble(text, f"`hourhand unhalt{option}` lifts it.")
+    words = f': "{hold.detail}"' if hold.detail else ""
+    text = f"{hold.report} is held ({hold.reason}){words}."
+    if hold.until and hold.until > now:
+        return Trouble(text, f"It is tried again in {_span(hold.until - now)}.")
+    # Its time is up, but it stays until a mail gets through.
+    waiting = any(found.overdue.number for name, found in surveys.items() if name == hold.report)
+    return Trouble(text, "The next mail to be tried tests the provider.", problem=waiting)
+
+
+def _overdue(policy: Policy, found: Survey, now: datetime) -> Iterator[Trouble]:
+    """A backlog that is draining inside its target is no trouble."""
+    report, target = policy.name, policy.lateness_target
+    alone = [each for each in found.causes if found.lone_refusal and each.reason == Reason.REJECTED]
+    causes = [each for each in found.causes if each not in alone]
+    stuck = [each for each in causes if _is_stuck(each, now)]
+    problem = bool(stuck) or found.oldest > target
+    if problem or any(each.detail or each.reason in _STUCK_IF_IT_LASTS for each in causes):
+        count = Count(sum(each.count for each in causes), found.overdue.more)
+        text = (
+            f"{report}: {count} overdue, the oldest by {_span(found.oldest)}, against a target of "
+            f"{_span(target)}: {'; '.join(map(cause_text, causes))}."
+        )
+        remedies = (_REMEDIES[each.reason] for each in stuck if each.reason in _REMEDIES)
+        yield Trouble(text, next(remedies, _SEE_PENDING), problem)
+    if alone:
+        text = f"{report}: mail to one address waits: {'; '.join(map(cause_text, alone))}."
+        remedy = "Correct or suppress the address. `hourhand history --state pending` shows whose."
+        yield Trouble(text, remedy, problem=False)
+    if found.waiting.more:
+        # Any of those that were not read may be past the target.
+        yield Trouble(f"{report}: {found.waiting} are put off, too many to check.", _SEE_PENDING)
+
+
+def _is_stuck(cause: Cause, now: datetime) -> bool:
+    lasts = now - cause.since > PICK_UP_WITHIN
+    return cause.reason in _STUCK or (lasts and cause.reason in _STUCK_IF_IT_LASTS)
+
+
+def _lately(store: Store, policy: Policy, latest: list[Counts]) -> Iterator[Trouble]:
+    report, target = policy.name, policy.lateness_target
+    summary = trends.summarise(latest, report)
+    if (lateness := summary.lateness) and _floor(lateness.p99) >= target.total_seconds():
+        yield Trouble(
+            f"{report}: p99 lateness was lately up to {duration(lateness.p99)}, against a target "
+            f"of {_span(target)}.",
+            "`hourhand forecast` shows whether the peaks fit the send rate.",
+        )
+    if summary.skipped_late:
+        text = f"{report}: {summary.skipped_late:,} lately skipped as too late."
+        yield Trouble(text, "`hourhand backfill` can send them.")
+    if {State.FAILED, State.UNKNOWN} & summary.outcomes.keys():
+        attention = counts.lane_count(store, Lane.ATTENTION, report)
+        if attention.number:
+            text = f"{report}: {attention} failed or unknown, some lately."
+            yield Trouble(text, "See `hourhand history --state failed --state unknown`.")
+
+
+def _events(count: Count, backlog: events.Unpublished) -> Iterator[Trouble]:
+    old = backlog.oldest > STALE_AFTER
+    if not old and not backlog.failures:
+        return
+    text = f"Events not yet published: {count}, the oldest for {_span(backlog.oldest)}"
+    if backlog.failures:
+        kinds = "; ".join(f"{n:,} failed at {kind}" for kind, n in backlog.failures.most_common(3))
+        yield Trouble(f"{text}: {kinds}.", "Have the backend accept them. They are retried.", old)
+    else:
+        remedy = "Check that ticks run. On one machine only `events_url` is published to."
+        yield Trouble(f"{text}. None has failed.", remedy)
+
+
+def _floor(bound: float) -> float:
+    """The bottom of a bucket, so that rounding up never raises a false alarm."""
+    return max((each for each in tally.BOUNDS if each < bound), default=0)
+
+
+def _span(time: timedelta) -> str:
+    return duration(time.total_seconds())

@@ -1,0 +1,199 @@
+"""Healthy means healthy. Rows are written as dispatch leaves them, and no worker runs."""
+
+from datetime import timedelta
+
+import pytest
+
+from hourhand.dispatch import counts
+from hourhand.dispatch.holds import hold_key
+from hourhand.dispatch.reconcile import reconcile
+from hourhand.dispatch.tick import tick
+from hourhand.dispatch.transitions import claimed, queued, waiting
+from hourhand.dispatch.writes import put_note
+from hourhand.model import Lane, Reason
+from hourhand.ports import Measure
+from hourhand.service.health import measure_problems
+from hourhand.service.status import status
+from tests.support.operating import on_each_store, watch
+from tests.support.stores import new_store
+from tests.support.world import World, at
+
+NOT_VERIFIED = "550 The example.com domain is not verified"
+
+
+def staged(count=3, **options):
+    world = World("01-04 08:55", **options)
+    world.save_many(count)
+    tick(world.engine, at("01-04 09:00"))
+    return world
+
+
+def seen(world, time, ticks=True):
+    """Health at a time on 4 January, having checked that the alarm's metric agrees."""
+    world.clock.advance_to(at(f"01-04 {time}"))
+    if ticks:
+        tick(world.engine, at("01-05 00:00"))
+    found = status(world.engine)
+    world.observed.totals.clear()
+    measure_problems(world.engine)
+    assert world.measured(Measure.PROBLEMS) == len(found.problems)
+    assert found.healthy == (not found.problems)
+    return found
+
+
+def rewrite(world, change, rows=None):
+    assert all(world.engine.store.deliveries.swap([(r, change(r)) for r in rows or world.rows]))
+
+
+def park(world, reason, detail="", until="01-04 23:00", rows=None, **fields):
+    rewrite(world, lambda row: waiting(row, at(until), reason, detail, **fields), rows)
+
+
+def refuse(world, rows=None):
+    park(world, Reason.REJECTED, NOT_VERIFIED, rows=rows, refused_since=at("01-04 09:00"))
+
+
+def hide_messages(world):
+    """As a worker does that waits for the send rate."""
+    world.queue.hold(world.queue.take("daily", at("01-04 09:00")), at("01-05 00:00"))
+
+
+def oldest_open(world):
+    world.observed.totals.clear()
+    reconcile(world.engine, at("01-05 00:00"))
+    return timedelta(seconds=world.measured(Measure.OLDEST_OPEN))
+
+
+@on_each_store
+def test_a_stopped_runner_with_mail_4_minutes_overdue_gives_the_count_and_cause(kind, tmp_path):
+    world = staged(store=new_store(kind, tmp_path))
+    assert seen(world, "08:59:59").healthy
+    [problem] = seen(world, "09:04", ticks=False).problems
+    assert problem.startswith(
+        "daily: 3 overdue, the oldest by 4 min, against a target of 5 min: "
+        "3 with no worker taking jobs. Start `hourhand run`"
+    )
+
+
+def test_a_runner_that_was_killed_in_mid_send_is_no_worker():
+    world = staged()
+    seen(world, "09:00")
+    world.queue.take("daily", world.clock.now())
+    policy = world.engine.reports["daily"]
+    rewrite(world, lambda row: claimed(world.engine, row, policy, world.clock.now()))
+    assert seen(world, "09:00:05").reports[0].causes[0].reason == "in_progress"
+    assert "3 with no worker" in seen(world, "09:01:30", ticks=False).problems[0]
+
+
+def test_mail_that_no_tick_has_staged_is_overdue():
+    world = World("01-04 08:00", lateness_target=timedelta(hours=1))
+    world.save_many(3)
+    found = seen(world, "09:04", ticks=False)
+    assert found.overdue.number == 3
+    assert "3 not staged by any tick" in found.problems[-1]
+
+
+def test_a_paced_backlog_is_shown_and_healthy_until_it_passes_its_target():
+    world = staged()
+    hide_messages(world)
+    found = seen(world, "09:05")
+    assert (found.healthy, found.warnings, found.overdue.number) == (True, [], 3)
+    assert [(cause.reason, cause.count) for cause in found.reports[0].causes] == [("queued", 3)]
+    assert "3 in the queue" in seen(world, "09:05:01").problems[0]
+
+
+@pytest.mark.parametrize(
+    ("reason", "detail", "words"),
+    [
+        (Reason.PROVIDER_DOWN, "Connection refused", 'answering ("Connection refused")'),
+        (Reason.DAILY_CAP, "", "3 because the daily cap was spent"),
+        (Reason.REJECTED, NOT_VERIFIED, f'3 refused by the provider ("{NOT_VERIFIED}")'),
+    ],
+)
+def test_mail_that_cannot_go_out_is_a_problem_inside_its_target(reason, detail, words):
+    world = staged()
+    park(world, reason, detail)
+    [problem] = seen(world, "09:00:10").problems
+    assert "3 overdue" in problem
+    assert words in problem
+
+
+def test_a_passing_error_is_a_warning_and_one_that_lasts_is_a_problem():
+    world = staged()
+    park(world, Reason.PROVIDER_ERROR, "451 Try later", failing_since=at("01-04 09:02"))
+    found = seen(world, "09:02:30")
+    assert found.healthy
+    assert "451 Try later" in found.warnings[0]
+    assert "451 Try later" in seen(world, "09:04").problems[0]
+
+
+@on_each_store
+@pytest.mark.parametrize("lane", [Lane.WAITING, Lane.QUEUED])
+def test_a_late_delivery_is_found_behind_fresher_retries(kind, lane, tmp_path):
+    world = staged(120, store=new_store(kind, tmp_path))
+    hide_messages(world)
+    *fresh, late = world.rows
+    park(world, Reason.THROTTLED, until="01-04 12:20", rows=fresh, ready_at=at("01-04 11:59"))
+    park(world, Reason.THROTTLED, until="01-04 12:30", rows=[late])
+    if lane is Lane.QUEUED:
+        rewrite(world, lambda row: queued(row, world.clock.now()))
+    assert "120 overdue, the oldest by 3 h" in seen(world, "12:00").problems[0]
+    assert oldest_open(world) == timedelta(hours=3)
+
+
+def test_more_waiting_than_can_be_read_is_never_healthy(monkeypatch):
+    world = staged()
+    park(world, Reason.THROTTLED)
+    assert seen(world, "09:01").healthy
+    monkeypatch.setattr(counts, "COUNT_UP_TO", 2)
+    assert "2+ are put off, too many to check" in seen(world, "09:01").problems[0]
+
+
+@on_each_store
+def test_one_refused_address_is_only_a_warning_however_late(kind, tmp_path):
+    world = World("01-04 08:55", store=new_store(kind, tmp_path))
+    world.save("a1", to="zoe@example.com")
+    world.save("a2", to="Zoe@example.com")
+    seen(world, "08:56")
+    refuse(world)
+    found = seen(world, "15:00")
+    assert (found.healthy, found.overdue.number) == (True, 2)
+    assert NOT_VERIFIED in found.warnings[0]
+    assert oldest_open(world) == timedelta()
+
+    world.save("a2", to="another@example.com")
+    assert NOT_VERIFIED in seen(world, "15:00").problems[0]
+    assert oldest_open(world) == timedelta(hours=6)
+
+
+def test_one_refused_address_excuses_no_other_mail():
+    world = staged()
+    hide_messages(world)
+    refuse(world, world.rows[:1])
+    found = seen(world, "09:10")
+    assert "2 overdue" in found.problems[0]
+    assert "one address" in found.warnings[0]
+
+
+def test_replies_that_all_differ_give_few_causes():
+    world = staged(20)
+    rewrite(world, lambda row: waiting(row, at("01-04 23:00"), Reason.REJECTED, row.key.digest))
+    assert [cause.count for cause in seen(world, "09:01").reports[0].causes] == [17, 1, 1, 1]
+
+
+def test_a_hold_whose_time_is_up_is_a_problem_while_mail_waits():
+    world = staged()
+    hide_messages(world)
+    hold = {"reason": "provider_down", "until": at("01-04 08:00").isoformat(), "detail": "535 No"}
+    put_note(world.engine.store, hold_key("daily"), hold)
+    found = seen(world, "08:59")
+    assert (found.healthy, len(found.warnings)) == (True, 1)
+    assert 'daily is held (provider_down): "535 No".' in seen(world, "09:00:05").problems[0]
+
+
+def test_measuring_an_idle_report_reads_two_lanes_and_no_row(monkeypatch):
+    world = World()
+    store = world.engine.store
+    lanes, rows = watch(monkeypatch, store, "lane"), watch(monkeypatch, store.deliveries, "get")
+    measure_problems(world.engine)
+    assert (len(lanes), rows) == (2 * store.shards, [])
