@@ -24,6 +24,9 @@ OUTBOX = "outbox"
 OUTBOX_ID_GLOB = "[0-9a-f]" * 21
 """The outbox's `provider_id`, which tells its rows from others where no `via` was recorded."""
 
+FURTHEST_CUT_OVER = timedelta(days=90)
+"""How far ahead a `cutoff` or a `last_sent` can lie. Any further is taken for a mistyped year."""
+
 # Private, so that a data source which seeds `random` cannot make two stamps alike.
 _stamps = random.Random()
 

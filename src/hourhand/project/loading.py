@@ -5,11 +5,13 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hourhand.clock import SystemClock
 from hourhand.errors import HourhandError, NotFoundError
-from hourhand.model import Policy, Settings
+from hourhand.model import FURTHEST_CUT_OVER, Policy, Settings
 from hourhand.project.config import Config, ReportConfig, parse_settings, suggest
 from hourhand.project.values import Mailbox
 
@@ -70,6 +72,7 @@ def load_project(root: Path) -> Project:
             )
         settings = _toml((root / CONFIG_FILE).read_bytes(), CONFIG_FILE)
         config = parse_settings(Config, settings, CONFIG_FILE)
+        _check_cutoff(config.cutoff, SystemClock().now())
         shared = {f"{SHARED}/{n}": data for n, data in _files(root / "reports" / SHARED).items()}
         reports = {
             folder.name: _load_report(folder, config, shared)
@@ -93,6 +96,17 @@ def load_project(root: Path) -> Project:
             publishes_events=bool(config.events_url or config.events_bus),
         ),
     )
+
+
+def _check_cutoff(cutoff: datetime | None, now: datetime) -> None:
+    if cutoff and cutoff - now > FURTHEST_CUT_OVER:
+        raise HourhandError(
+            f"{CONFIG_FILE}: `cutoff` {cutoff:%Y-%m-%dT%H:%M:%SZ} is more than "
+            f"{FURTHEST_CUT_OVER.days} days after today, {now.date()}, and everything due until "
+            "then would be skipped. Set it to the instant at which the old system stopped "
+            "sending, or remove it.",
+            field="cutoff",
+        )
 
 
 def policy_from(name: str, settings: Mapping[str, Any]) -> Policy:

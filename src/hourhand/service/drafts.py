@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ from hourhand.addresses import parse_address, parse_webhook_url
 from hourhand.calendar import Schedule, parse_date
 from hourhand.dispatch.engine import find_policy
 from hourhand.errors import HourhandError
-from hourhand.model import Policy, Status, Subscription, SubscriptionKey
+from hourhand.model import FURTHEST_CUT_OVER, Policy, Status, Subscription, SubscriptionKey
 
 KEY_FIELDS = ("account", "report", "label")
 OWN_FIELDS = (*KEY_FIELDS, "to", "name", "locale", "params", "status", "last_sent")
@@ -63,6 +63,21 @@ def parse_draft(fields: Mapping[str, object], reports: Mapping[str, Policy]) -> 
         _status(parse_text("status", status, 64)) if status else Status.ACTIVE,
         parse_date(last_sent, "last_sent") if last_sent else None,
     )
+
+
+def too_far_ahead(last_sent: date | None, now: datetime) -> bool:
+    return last_sent is not None and last_sent - now.date() > FURTHEST_CUT_OVER
+
+
+def check_last_sent(given: date | None, stored: date | None, now: datetime) -> None:
+    """Repeating what is stored is let through, so that a mirrored opt-out is never refused."""
+    if given != stored and too_far_ahead(given, now):
+        raise HourhandError(
+            f"`last_sent` {given} is more than {FURTHEST_CUT_OVER.days} days after today, "
+            f"{now.date()}, and nothing would be sent until then. Give the last local date that "
+            "another system sent. To begin later, set `start`; to send nothing, pause it.",
+            field="last_sent",
+        )
 
 
 def parse_key(account: object, report: object, label: object = "") -> SubscriptionKey:

@@ -16,7 +16,14 @@ from hourhand.dispatch.revise import Revised, existing, revise, revise_one
 from hourhand.dispatch.writes import pages
 from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Note, Status, Subscription, SubscriptionKey, changed
-from hourhand.service.drafts import KEY_FIELDS, Draft, fields_of, parse_draft
+from hourhand.service.drafts import (
+    KEY_FIELDS,
+    Draft,
+    check_last_sent,
+    fields_of,
+    parse_draft,
+    too_far_ahead,
+)
 
 PAGE = 1000
 RECIPIENT_FIELDS = ("zone", "at")
@@ -93,6 +100,7 @@ def edit(
         else:
             chosen = {name for name in old.chosen if name not in changes}
         last_sent = draft.last_sent if "last_sent" in changes else old.last_sent
+        check_last_sent(last_sent, old.last_sent, now)
         return _with(old, draft, draft.schedule, chosen=tuple(sorted(chosen)), last_sent=last_sent)
 
     old, new = revise_one(engine, key, apply, dry_run=dry_run)
@@ -198,6 +206,7 @@ def _erased(engine: Engine, drafts: Sequence[Draft]) -> dict[SubscriptionKey, No
 def _saved(
     draft: Draft, erased: Note | None, overwrite: bool, old: Subscription | None, now: datetime
 ) -> Subscription:
+    check_last_sent(draft.last_sent, old.last_sent if old else None, now)
     if old is None:
         return _created(draft, erased, now)
     chosen = () if overwrite else old.chosen
@@ -219,7 +228,7 @@ def _saved(
         status=max(old.status, draft.status, key=_FIRMNESS.__getitem__),
         # A backend that mirrors the recipient's own pause does not take it over.
         held=old.held or (draft.status is Status.PAUSED and old.status is not Status.PAUSED),
-        last_sent=_latest(old.last_sent, draft.last_sent),
+        last_sent=_last_sent(old.last_sent, draft.last_sent, now),
         chosen=chosen,
         deleted=False,
         expires_at=None,
@@ -249,7 +258,7 @@ def _created(draft: Draft, erased: Note | None, now: datetime) -> Subscription:
         active_from=revision,
         status=max(Status(erased.value["status"]), draft.status, key=_FIRMNESS.__getitem__),
         held=Status.PAUSED in (erased.value["status"], draft.status),
-        last_sent=_latest(sent and date.fromisoformat(sent), draft.last_sent),
+        last_sent=_last_sent(sent and date.fromisoformat(sent), draft.last_sent, now),
     )
 
 
@@ -271,8 +280,11 @@ def _with(old: Subscription, draft: Draft, schedule: Schedule, **fields: Any) ->
     return old if new == old else changed(new)
 
 
-def _latest(first: date | None, second: date | None) -> date | None:
-    return max(first, second) if first and second else first or second
+def _last_sent(stored: date | None, given: date | None, now: datetime) -> date | None:
+    """A save never lowers it, except to correct one that would now be refused."""
+    if stored and given and not too_far_ahead(stored, now):
+        return max(stored, given)
+    return given or stored
 
 
 def _check_revision(subscription: Subscription, revision: int | None) -> None:

@@ -14,6 +14,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Status, Subscription, SubscriptionKey
 from hourhand.service import subscriptions
+from hourhand.service.drafts import too_far_ahead
 from hourhand.service.subscriptions import Saved
 from hourhand.transfer import sync, takeover
 from hourhand.transfer.columns import Columns
@@ -134,8 +135,8 @@ class _Import:
         if isinstance(entry, Entry):
             self._spool.add(entry)
             self._reports.add(entry.draft.key.report)
-            self._needs_rehearsal |= (
-                entry.progress is not None or entry.draft.schedule.every == "once"
+            self._needs_rehearsal |= entry.progress is not None or _may_be_refused(
+                entry, {}, self._engine.clock.now()
             )
             return
         try:
@@ -154,7 +155,7 @@ class _Import:
             stored = table.get([each.draft.key for each in entries])
             now = self._engine.clock.now()
             self._summary.missed += sum(bool(_missed(each, stored, now)) for each in entries)
-            doubtful = [each for each in entries if dry_run or _may_be_refused(each, stored)]
+            doubtful = [each for each in entries if dry_run or _may_be_refused(each, stored, now)]
             for entry, result in self._results(doubtful, stored, dry_run=True):
                 if isinstance(result, HourhandError) and not _is_finished(entry, result):
                     self._refused.add(entry.draft.key)
@@ -221,9 +222,15 @@ class _Import:
             self._watch(step, len(entries), self._summary.rows)
 
 
-def _may_be_refused(entry: Entry, stored: Mapping[SubscriptionKey, Subscription]) -> bool:
-    old = stored.get(entry.draft.key)
-    return entry.draft.schedule.every == "once" or bool(old and old.chosen)
+def _may_be_refused(
+    entry: Entry, stored: Mapping[SubscriptionKey, Subscription], now: datetime
+) -> bool:
+    draft, old = entry.draft, stored.get(entry.draft.key)
+    return (
+        draft.schedule.every == "once"
+        or too_far_ahead(draft.last_sent, now)
+        or bool(old and old.chosen)
+    )
 
 
 def _missed(
