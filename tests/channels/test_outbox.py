@@ -42,7 +42,7 @@ def test_a_disk_that_fills_shows_no_partial_mail_and_fails_no_recipient(tmp_path
     with monkeypatch.context() as patch:
         patch.setattr(os, "write", write_until_full)
         outcome = OutboxChannel(tmp_path).send(message())
-    assert outcome.answer is Answer.THROTTLED
+    assert outcome.answer is Answer.DOWN
     assert "No space left" in outcome.detail
     assert seen == [[], [], []]
     assert not list(tmp_path.iterdir())

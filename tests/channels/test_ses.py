@@ -38,8 +38,9 @@ def error(status, code, text=""):
     return Reply(status, {"message": text}, {"x-amzn-ErrorType": code})
 
 
-def account(rate, daily):
-    return Reply(body={"SendQuota": {"MaxSendRate": rate, "Max24HourSend": daily}})
+def account(rate, daily, sent):
+    quota = {"MaxSendRate": rate, "Max24HourSend": daily, "SentLast24Hours": sent}
+    return Reply(body={"SendQuota": quota})
 
 
 @pytest.fixture
@@ -75,6 +76,7 @@ def test_an_accepted_mail_is_sent_raw_with_its_key_in_the_tags(server, channel):
     outcome = channel.send(message())
     [request] = [request.json() for request in server.requests]
     assert (outcome.answer, outcome.provider_id) == (Answer.ACCEPTED, "0100-abc")
+    assert outcome.via == "ses"
     assert base64.b64decode(request["Content"]["Raw"]["Data"]) == MAIL
     assert request["Destination"] == {"ToAddresses": ["zoe@customer.example"]}
     assert request["ConfigurationSetName"] == "the-set"
@@ -110,17 +112,19 @@ def test_an_answer_that_trickles_cannot_outlast_the_timeout(server, channel_to):
             Answer.THROTTLED,
             10 * MINUTE,
         ),
-        (error(400, "SendingPausedException"), Answer.THROTTLED, MINUTE),
-        (error(400, "AccountSuspendedException"), Answer.THROTTLED, MINUTE),
-        (error(400, "MailFromDomainNotVerifiedException"), Answer.THROTTLED, MINUTE),
-        (error(404, "NotFoundException", "No configuration set"), Answer.THROTTLED, MINUTE),
-        (error(403, "AccessDeniedException"), Answer.THROTTLED, MINUTE),
-        (error(403, "InvalidSignatureException", "Signature expired"), Answer.THROTTLED, MINUTE),
+        (error(400, "SendingPausedException"), Answer.DOWN, None),
+        (error(400, "AccountSuspendedException"), Answer.DOWN, None),
+        (error(400, "MessageRejected", "Sending paused for this account."), Answer.DOWN, None),
+        (error(404, "NotFoundException", "No configuration set"), Answer.DOWN, None),
+        (error(403, "AccessDeniedException"), Answer.DOWN, None),
+        (error(403, "InvalidSignatureException", "Signature expired"), Answer.DOWN, None),
+        (error(400, "MailFromDomainNotVerifiedException"), Answer.REFUSED, None),
         (
             error(400, "MessageRejected", "Email address is not verified: zoe@customer.example"),
-            Answer.THROTTLED,
-            MINUTE,
+            Answer.REFUSED,
+            None,
         ),
+        (error(400, "MessageRejected", "Not for paused-content@a.example"), Answer.REFUSED, None),
         (error(400, "MessageRejected", "Message contains a virus."), Answer.PERMANENT, None),
         (error(400, "BadRequestException", "Illegal address"), Answer.PERMANENT, None),
         (Reply(413), Answer.PERMANENT, None),
@@ -135,23 +139,31 @@ def test_each_answer_is_mapped_after_one_request(server, channel, reply, answer,
     assert not re.search("zoe|127.0.0.1", outcome.detail)
 
 
-def test_a_failure_to_connect_is_retryable(channel_to):
+def test_a_failure_to_connect_is_down(channel_to):
     with closed_port() as port:
         outcome = channel_to(f"http://127.0.0.1:{port}").send(message())
-    assert (outcome.answer, outcome.detail) == (Answer.RETRYABLE, "not sent: Connection refused")
+    assert (outcome.answer, outcome.detail) == (Answer.DOWN, "not sent: Connection refused")
 
 
 @pytest.mark.parametrize("converse", [ignore, lambda sock: sock.recv(1)], ids=["silence", "reset"])
-def test_a_handshake_that_never_ends_is_retryable(authority, channel_to, converse):
+def test_a_handshake_that_never_ends_is_down(authority, channel_to, converse):
     with TcpServer(converse) as server:
         channel = channel_to(f"https://127.0.0.1:{server.port}", timeout=0.4)
-        assert channel.send(message()).answer is Answer.RETRYABLE
+        assert channel.send(message()).answer is Answer.DOWN
+
+
+def test_a_connection_lost_inside_the_mail_is_retryable(channel_to):
+    with TcpServer(lambda sock: sock.recv(100_000, socket.MSG_WAITALL)) as server:
+        outcome = channel_to(f"http://127.0.0.1:{server.port}").send(
+            message(body=bytes(20_000_000))
+        )
+    assert outcome.answer is Answer.RETRYABLE
 
 
 def test_a_bad_certificate_fails_no_recipient(authority, channel_to):
     with HttpServer(TAKEN, tls=server_tls(trustme.CA(), "127.0.0.1")) as server:
         outcome = channel_to(server.url).send(message())
-    assert outcome.answer is Answer.THROTTLED
+    assert outcome.answer is Answer.DOWN
     assert "certificate" in outcome.detail
 
 
@@ -170,7 +182,7 @@ def test_a_mail_given_up_as_not_sent_does_not_leave_later(server, channel_to, mo
 
     server.answer = answer
     monkeypatch.setattr(socket, "getaddrinfo", slow_lookup)
-    assert channel.send(message()).answer is Answer.RETRYABLE
+    assert channel.send(message()).answer is Answer.DOWN
     given_up.set()
     assert ended.wait(5)
     assert [request.body for request in server.requests] == [b""]
@@ -180,7 +192,7 @@ def test_missing_credentials_fail_no_recipient(server, channel_to, monkeypatch):
     monkeypatch.delenv("AWS_ACCESS_KEY_ID")
     monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
     outcome = channel_to(server.url).send(message())
-    assert outcome.answer is Answer.THROTTLED
+    assert outcome.answer is Answer.DOWN
     assert "credentials" in outcome.detail
 
 
@@ -203,23 +215,27 @@ def test_renewing_connections_disturbs_no_mail_in_flight(server, channel, monkey
     assert sorted(map(base64.b64decode, sent)) == bodies
 
 
-def test_the_quota_is_cached_and_outlives_a_failure_to_read_it(server, channel, skip_ahead):
-    server.answer = account(14.0, 50_000.0)
-    assert channel.quota() == channel.quota() == Quota(14, 50_000)
-    assert len(server.requests) == 1
-    server.answer = error(429, "TooManyRequestsException")
-    skip_ahead(600)
-    assert channel.quota() == channel.quota() == Quota(14, 50_000)
-    assert len(server.requests) == 2
-    server.answer = account(100.0, -1.0)
-    skip_ahead(660)
+def test_each_reading_of_the_quota_is_one_request_and_counts_todays_mail(server, channel):
+    server.answer = account(14.0, 50_000.0, 1234.0)
+    assert channel.quota() == Quota(14, 50_000, used_today=1234)
+    server.answer = account(100.0, -1.0, 0.0)
     assert channel.quota() == Quota(100, None)
+    assert len(server.requests) == 2
 
 
-@pytest.mark.parametrize("reply", [error(403, "AccessDeniedException"), Reply(body={}), DROP])
-def test_a_quota_that_was_never_read_is_one_a_second(server, channel, reply):
+@pytest.mark.parametrize(
+    "reply",
+    [
+        error(429, "TooManyRequestsException"),
+        error(403, "AccessDeniedException"),
+        Reply(body={}),
+        DROP,
+    ],
+)
+def test_a_quota_that_cannot_be_read_is_none_after_one_request(server, channel, reply):
     server.answer = reply
-    assert channel.quota() == Quota(per_second=1)
+    assert channel.quota() is None
+    assert len(server.requests) == 1
 
 
 @settings(max_examples=50, derandomize=True, database=None, deadline=None)

@@ -50,7 +50,7 @@ def test_a_bad_certificate_gets_nothing_and_fails_no_recipient(authority, mode, 
     logins = Logins()
     with SmtpServer(authenticator=logins, auth_require_tls=False, **{mode: tls}) as server:
         outcome = send(server, "me:pass@")
-    assert outcome.answer is Answer.THROTTLED
+    assert outcome.answer is Answer.DOWN
     assert "certificate" in outcome.detail
     assert not logins
     assert not server.mails
@@ -60,7 +60,7 @@ def test_a_wrong_password_is_tried_once_and_fails_no_recipient(authority):
     logins = Logins()
     with SmtpServer(authenticator=logins, tls_context=server_tls(authority, "127.0.0.1")) as server:
         outcome = send(server, "me:wrong@")
-    assert (outcome.answer, outcome.detail) == (Answer.THROTTLED, "login refused: 535")
+    assert (outcome.answer, outcome.detail) == (Answer.DOWN, "login refused: 535")
     assert len(logins) == 1
 
 
@@ -68,7 +68,7 @@ def test_a_password_goes_in_the_clear_only_where_the_url_says_so():
     logins = Logins()
     with SmtpServer(authenticator=logins, auth_require_tls=False) as server:
         outcome = send(server, "me:pass@")
-        assert outcome.answer is Answer.THROTTLED
+        assert outcome.answer is Answer.DOWN
         assert "STARTTLS" in outcome.detail
         assert not logins
         assert send(server, "me:pass@", "?tls=off").answer is Answer.ACCEPTED

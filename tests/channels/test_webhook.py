@@ -119,7 +119,8 @@ def test_retry_after_may_be_a_date(server):
 @pytest.mark.parametrize("fault", [SILENCE, DROP, [b"not http\r\n"]], ids=["mute", "drop", "junk"])
 def test_no_answer_is_retried_as_the_id_makes_that_safe(server, fault):
     server.answer = fault
-    assert send(server.url, timeout=0.3 if fault is SILENCE else 20).answer is Answer.RETRYABLE
+    outcome = send(server.url, timeout=0.3 if fault is SILENCE else 20)
+    assert (outcome.answer, outcome.timed_out) == (Answer.RETRYABLE, fault is SILENCE)
     assert len(server.requests) == 1
 
 
@@ -127,13 +128,23 @@ def test_a_receiver_that_is_down_is_retryable():
     with closed_port() as port:
         outcome = send(f"http://127.0.0.1:{port}/token")
     assert (outcome.answer, outcome.detail) == (Answer.RETRYABLE, "Connection refused")
+    assert not outcome.timed_out
+
+
+def test_a_receiver_that_takes_no_connection_has_timed_out():
+    # Once its backlog is full, the system leaves further connections unanswered.
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as deaf,
+        socket.create_connection(deaf.getsockname()),
+    ):
+        assert send(f"http://127.0.0.1:{deaf.getsockname()[1]}", timeout=0.2).timed_out
 
 
 @pytest.mark.parametrize("secure", [False, True])
 def test_headers_that_trickle_cannot_outlast_the_timeout(authority, secure):
     answer = trickle(b"HTTP/1.1 200 OK\r\nX: ", b"a")
     with HttpServer(answer, tls=server_tls(authority, "127.0.0.1") if secure else None) as server:
-        assert send(server.url, timeout=0.2).detail == "timed out"
+        assert send(server.url, timeout=0.2).timed_out
 
 
 def test_a_lookup_that_hangs_cannot_outlast_the_timeout(server):

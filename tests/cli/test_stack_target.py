@@ -1,5 +1,7 @@
 """Commands on a stack."""
 
+from hourhand.channels.ses import SesChannel
+from hourhand.model import Quota
 from hourhand.secrets import Secrets
 from tests.support.cli import Cli, new_project
 from tests.support.moto_stack import PUT
@@ -33,3 +35,15 @@ def test_a_test_mail_goes_through_ses_and_warns_of_undeployed_changes(moto_stack
     assert ses.get_send_quota()["SentLast24Hours"] > before
     assert cli.json("history", "--stack", moto_stack) == []
     assert not (tmp_path / "outbox").exists()
+
+
+def test_the_forecast_says_when_it_had_to_assume_the_rate(moto_stack, tmp_path, monkeypatch):
+    def forecast(quota):
+        monkeypatch.setattr(SesChannel, "quota", lambda _: quota)
+        return Cli(tmp_path).ok("forecast", "--stack", moto_stack)
+
+    known, unknown = forecast(Quota(per_second=10)), forecast(None)
+    assert "Rate: 8 mails a second" in known.stdout
+    assert "did not give its quota" not in known.stderr
+    assert "Rate: 0.8 mails a second" in unknown.stdout
+    assert "did not give its quota" in unknown.stderr

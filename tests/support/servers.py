@@ -240,3 +240,49 @@ class SmtpServer:
         if answer in (SILENCE, DROP):
             await asyncio.Future()
         return answer
+
+
+class LimitedSmtpServer(TcpServer):
+    """Serves `limit` connections at once and turns more away with `greeting`, or with none.
+
+    `at_dot` is a function of the recipient that gives a reply or None. A connection counts for
+    `lingers` seconds after it has closed.
+    """
+
+    def __init__(self, limit, greeting="421 4.7.0 Try later", *, at_dot=None, lingers=0):
+        super().__init__(self._admit)
+        self.url = f"smtp://127.0.0.1:{self.port}"
+        self.limit, self.at_dot = limit, at_dot or (lambda _: time.sleep(0.005))
+        self.recipients = []
+        self.open = self.most_open = self.turned_away = 0
+        self._greeting, self._lingers, self._lock = greeting, lingers, threading.Lock()
+
+    def _admit(self, sock):
+        with self._lock:
+            if self.open >= self.limit:
+                self.turned_away += 1
+                if self._greeting:
+                    sock.sendall(f"{self._greeting}\r\n".encode())
+                return
+            self.open += 1
+            self.most_open = max(self.most_open, self.open)
+        try:
+            with sock.makefile("rb") as lines:
+                for reply in self._replies(lines):
+                    sock.sendall(f"{reply}\r\n".encode())
+        finally:
+            time.sleep(self._lingers)
+            with self._lock:
+                self.open -= 1
+
+    def _replies(self, lines):
+        yield "220 Hello"
+        for line in lines:
+            reply = None
+            if line.startswith(b"RCPT"):
+                to = line.decode().strip()[9:-1]
+            elif line.startswith(b"DATA"):
+                yield "354 Go on"
+                if b".\r\n" in lines and not (reply := self.at_dot(to)):
+                    self.recipients.append(to)
+            yield reply or "250 OK"

@@ -1,8 +1,11 @@
-"""Words for `Outcome.detail`, which is stored and logged, and so names no recipient."""
+"""The details of an Outcome. Its words are stored and logged, and so name no recipient."""
 
 import re
 import ssl
+from datetime import timedelta
 
+RATE_WAIT = timedelta(seconds=1)
+QUOTA_WAIT = timedelta(minutes=10)
 MAX_DETAIL = 200
 _MAX_READ = 1000
 
@@ -23,10 +26,7 @@ def scrubbed(text: str, address: str = "") -> str:
 
 def trouble(error: BaseException) -> str:
     """What went wrong on a connection, in words that quote neither the host nor the peer."""
-    while (cause := error.__cause__ or error.__context__) and not getattr(error, "errno", None):
-        if isinstance(error, TimeoutError):
-            break
-        error = cause
+    error = _root(error)
     if isinstance(error, TimeoutError):
         return "timed out"
     if isinstance(error, ssl.SSLCertVerificationError):
@@ -36,3 +36,16 @@ def trouble(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return "connection closed or answer unreadable"
+
+
+def timed_out(error: BaseException) -> bool:
+    return isinstance(_root(error), TimeoutError)
+
+
+def _root(error: BaseException) -> BaseException:
+    """The system's own error, under the ones that libraries wrap it in."""
+    while (cause := error.__cause__ or error.__context__) and not getattr(error, "errno", None):
+        if isinstance(error, TimeoutError):
+            break
+        error = cause
+    return error

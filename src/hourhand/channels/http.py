@@ -19,7 +19,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from hourhand.channels import sockets
-from hourhand.channels.details import trouble
+from hourhand.channels.details import timed_out, trouble
 from hourhand.channels.signing import signed_headers, signing_key
 
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
@@ -44,6 +44,10 @@ class PostError(Exception):
 
 class PrivateHostError(PostError):
     """The host has an address that is not public. No connection was made."""
+
+
+class TimedOutError(PostError):
+    """The lookup, the connection or the response took all of the time."""
 
 
 class TooLargeError(PostError):
@@ -91,7 +95,8 @@ class SignedClient:
             with sockets.time_limit(self._timeout):
                 return self._exchange(url, id, body, max_bytes)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise PostError(trouble(error)) from None
+            kind = TimedOutError if timed_out(error) else PostError
+            raise kind(trouble(error)) from None
 
     def _exchange(self, url: str, id: str, body: bytes, max_bytes: int | None) -> Response:
         parts = urlsplit(url)

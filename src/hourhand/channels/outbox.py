@@ -33,7 +33,7 @@ class OutboxChannel:
         except OSError as error:
             with suppress(OSError):
                 Path(draft).unlink()
-            return Outcome(Answer.THROTTLED, f"cannot write to the outbox: {trouble(error)}")
+            return Outcome(Answer.DOWN, f"cannot write to the outbox: {trouble(error)}")
         return Outcome(Answer.ACCEPTED, provider_id=id, via=OUTBOX)
 
     def quota(self) -> Quota:

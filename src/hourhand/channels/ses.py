@@ -4,9 +4,7 @@ import io
 import re
 import threading
 import time
-from contextlib import suppress
 from contextvars import ContextVar
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import boto3
@@ -16,13 +14,13 @@ from botocore.exceptions import (
     ClientError,
     HTTPClientError,
     NoRegionError,
-    SSLError,
 )
 from botocore.exceptions import ConnectionError as ConnectError
 
-from hourhand.channels.details import scrubbed, trouble
+from hourhand.channels.details import QUOTA_WAIT, RATE_WAIT, scrubbed, trouble
 from hourhand.channels.ses_tags import key_from_tags, tags_for
 from hourhand.channels.sockets import in_time, time_limit
+from hourhand.dispatch.pace import CAUTIOUS_QUOTA
 from hourhand.errors import HourhandError
 from hourhand.model import Answer, Message, Outcome, Quota
 
@@ -31,18 +29,14 @@ if TYPE_CHECKING:
 
 __all__ = ["SesChannel", "key_from_tags"]
 
-RATE_WAIT = timedelta(seconds=1)
-SET_UP_WAIT = timedelta(minutes=1)
-QUOTA_WAIT = timedelta(minutes=10)
-CAUTIOUS_QUOTA = Quota(per_second=1)
-"""The sandbox's rate, which every account has."""
-QUOTA_SECONDS = 300
-QUOTA_RETRY_SECONDS = 10
 CONNECTION_SECONDS = 10
 
 _RATE_CODES = {"TooManyRequestsException", "LimitExceededException", "ThrottlingException"}
-_MAIL_WORDS = re.compile(r"virus|content|illegal|too l(ong|arge)|length|blacklist", re.IGNORECASE)
-_SET_UP_WORDS = re.compile(r"not verified|configuration ?set|paused|suspended", re.IGNORECASE)
+_ACCOUNT_CODES = {"SendingPausedException", "AccountSuspendedException", "AccessDeniedException"}
+# SES gives faults of the account, the sender and the mail the same two codes.
+_ACCOUNT_WORDS = re.compile(r"configuration ?set|paused|suspended", re.IGNORECASE)
+_IDENTITY_WORDS = re.compile(r"not verified", re.IGNORECASE)
+_MAIL_WORDS = re.compile(r"virus|content|illegal|too l(ong|arge)|length", re.IGNORECASE)
 
 
 class _Upload(io.BytesIO):
@@ -56,6 +50,8 @@ class _Upload(io.BytesIO):
         self._lock = threading.Lock()
         self._size = -1
         self._left = self._stopped = False
+        self.begun = False
+        """There was a connection to read it into."""
 
     def fill(self, body: bytes) -> None:
         self._size = self.write(body)
@@ -65,6 +61,7 @@ class _Upload(io.BytesIO):
         with self._lock:
             if self._stopped and not self._left:
                 raise TimeoutError
+            self.begun = True
             chunk = super().read(size)
             self._left |= self.tell() == self._size
             return chunk
@@ -101,9 +98,6 @@ class SesChannel:
             raise HourhandError("SES needs a region. Set AWS_DEFAULT_REGION.") from None
         self._client.meta.events.register("before-send.sesv2.SendEmail", _watch_upload)
         self._connected_at = time.time()
-        self._quota = CAUTIOUS_QUOTA
-        self._quota_until = 0.0
-        self._quota_lock = threading.Lock()
 
     def send(self, message: Message) -> Outcome:
         request: SendEmailRequestTypeDef = {
@@ -121,34 +115,30 @@ class SesChannel:
             with time_limit(self._timeout):
                 response = in_time(lambda: self._client.send_email(**request))
         except Exception as error:
-            return _failed(error, message, left=upload.stop())
+            return _failed(error, message, upload)
         finally:
             _upload.reset(token)
         if not response.get("MessageId"):
             return Outcome(Answer.UNKNOWN, "the answer held no message id")
-        return Outcome(Answer.ACCEPTED, provider_id=response["MessageId"])
+        return Outcome(Answer.ACCEPTED, provider_id=response["MessageId"], via="ses")
 
-    def quota(self) -> Quota:
-        with self._quota_lock:
-            if time.time() >= self._quota_until:
-                keep = QUOTA_RETRY_SECONDS
-                with suppress(BotoCoreError, ClientError, TimeoutError, KeyError):
-                    self._quota, keep = self._read_quota(), QUOTA_SECONDS
-                self._quota_until = time.time() + keep
-            return self._quota
-
-    def close(self) -> None:
-        self._client.close()
-
-    def _read_quota(self) -> Quota:
+    def quota(self) -> Quota | None:
+        """One `GetAccount`, which SES allows once a second: the caller keeps the answer."""
         self._drop_old_connections()
-        with time_limit(self._timeout / 4):
-            quota = in_time(self._client.get_account)["SendQuota"]
-        rate, daily = quota["MaxSendRate"], quota["Max24HourSend"]
+        try:
+            with time_limit(self._timeout / 4):
+                quota = in_time(self._client.get_account)["SendQuota"]
+            rate, daily = quota["MaxSendRate"], quota["Max24HourSend"]
+        except (BotoCoreError, ClientError, TimeoutError, KeyError):
+            return None
         return Quota(
             per_second=rate if rate > 0 else CAUTIOUS_QUOTA.per_second,
             per_day=int(daily) if daily > 0 else None,
+            used_today=max(int(quota.get("SentLast24Hours", 0)), 0),
         )
+
+    def close(self) -> None:
+        self._client.close()
 
     def _drop_old_connections(self) -> None:
         """A connection that died unnoticed takes a request and fails, which would be `unknown`.
@@ -162,35 +152,38 @@ class SesChannel:
             self._connected_at = now
 
 
-def _failed(error: Exception, message: Message, *, left: bool) -> Outcome:
+def _failed(error: Exception, message: Message, upload: _Upload) -> Outcome:
+    left = upload.stop()
     if isinstance(error, ClientError):
         return _refused(error, message, left=left)
     if left:
         return Outcome(Answer.UNKNOWN, f"no answer from SES: {trouble(error)}")
-    if isinstance(error, SSLError):
-        return Outcome(Answer.THROTTLED, trouble(error), retry_after=SET_UP_WAIT)
     if isinstance(error, ConnectError | HTTPClientError | OSError):
-        return Outcome(Answer.RETRYABLE, f"not sent: {trouble(error)}")
-    detail = scrubbed(f"{type(error).__name__}: {error}", message.to)
-    return Outcome(Answer.THROTTLED, detail, retry_after=SET_UP_WAIT)
+        answer = Answer.RETRYABLE if upload.begun else Answer.DOWN
+        return Outcome(answer, f"not sent: {trouble(error)}")
+    return Outcome(Answer.DOWN, scrubbed(f"{type(error).__name__}: {error}", message.to))
 
 
 def _refused(error: ClientError, message: Message, *, left: bool) -> Outcome:
     status = error.response["ResponseMetadata"]["HTTPStatusCode"]
     code, text = error.response["Error"].get("Code"), error.response["Error"].get("Message") or ""
     detail = scrubbed(f"{code}: {text}", message.to)
+    words = scrubbed(text)  # An address may hold any word.
     if status >= 500:
-        return Outcome(Answer.UNKNOWN if left else Answer.RETRYABLE, detail)
+        return Outcome(Answer.UNKNOWN if left else Answer.DOWN, detail)
     if status == 408:
         return Outcome(Answer.RETRYABLE, detail)
+    if status == 413:
+        return Outcome(Answer.PERMANENT, detail)
     if status == 429 or code in _RATE_CODES:
-        wait = QUOTA_WAIT if "daily" in text.lower() else RATE_WAIT
+        wait = QUOTA_WAIT if "daily" in words.lower() else RATE_WAIT
         return Outcome(Answer.THROTTLED, detail, retry_after=wait)
-    # Only a fault known to lie in this one mail fails its recipient.
-    words = scrubbed(text)
+    # Any other status is about our credentials, our rights or the configuration set.
+    if status != 400 or code in _ACCOUNT_CODES or _ACCOUNT_WORDS.search(words):
+        return Outcome(Answer.DOWN, detail)
     in_mail = code == "BadRequestException" or (
         code == "MessageRejected" and _MAIL_WORDS.search(words)
     )
-    if status == 413 or (in_mail and not _SET_UP_WORDS.search(words)):
+    if in_mail and not _IDENTITY_WORDS.search(words):
         return Outcome(Answer.PERMANENT, detail)
-    return Outcome(Answer.THROTTLED, detail, retry_after=SET_UP_WAIT)
+    return Outcome(Answer.REFUSED, detail)

@@ -2,39 +2,32 @@
 
 import re
 import time
-from collections import deque
-from contextlib import suppress
-from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 
-from hourhand.channels.details import scrubbed, trouble
+from hourhand.channels.details import RATE_WAIT, scrubbed, trouble
+from hourhand.channels.smtp_pool import BusyError, Pool
+from hourhand.channels.smtp_replies import outcome_of
 from hourhand.channels.smtp_session import RefusedError, Session, SetUpError, framed
 from hourhand.channels.smtp_url import SmtpUrl
 from hourhand.channels.sockets import time_limit, tls_context
 from hourhand.model import Answer, Message, Outcome, Quota
 
-MAX_IDLE_SECONDS = 30
-SET_UP_WAIT = timedelta(minutes=1)
-
 _ENVELOPE = re.compile(r"[!-;=?-~]*")
-# Many servers hold back what they have against the sender until RCPT, or even the final dot.
-_NOT_THE_RECIPIENTS_FAULT = re.compile(
-    r"^\w+: (53[058] |\d+ (5\.1\.[78]|5\.4\.5|5\.7\.60)\b)"
-    r"|relay(ing)? (access )?(is )?(denied|not (permitted|allowed))|(unable|permitted) to relay"
-    r"|(sender( address)?|client host|helo command) rejected|sender verify failed"
-    r"|authentication (is )?required|address is not verified|verified sender"
-    r"|sending (limit|quota) exceeded|sending (is )?(paused|suspended)",
-    re.IGNORECASE,
-)
 _QUEUE_ID = re.compile(r"(?:queued as |\bid=|^Ok )([\w.-]{6,100})(?!\S)")
+_BUSY = "every connection that the server allows stayed in use"
 
 
 class SmtpChannel:
+    """A third of `timeout` may go on waiting for a connection, and a third is kept for the answer.
+
+    So a slow start cannot end as unknown.
+    """
+
     def __init__(self, url: str, *, timeout: float = 30) -> None:
-        self._url = SmtpUrl.parse(url)
+        server = SmtpUrl.parse(url)
+        self._via = f"smtp {server.host}"
         self._timeout = timeout
-        self._tls = cache(tls_context)
-        self._idle: deque[Session] = deque()
+        self._pool = Pool(partial(Session, server, cache(tls_context)))
 
     def send(self, message: Message) -> Outcome:
         if not _ENVELOPE.fullmatch(message.sender + message.to):
@@ -42,10 +35,12 @@ class SmtpChannel:
         try:
             with time_limit(self._timeout):
                 return self._transact(message, framed(message.body))
+        except BusyError:
+            return Outcome(Answer.THROTTLED, _BUSY, retry_after=RATE_WAIT)
         except SetUpError as error:
-            return Outcome(Answer.THROTTLED, scrubbed(str(error)), retry_after=SET_UP_WAIT)
+            return Outcome(Answer.DOWN, scrubbed(str(error)))
         except RefusedError as refusal:
-            return _refused(refusal, message)
+            return outcome_of(refusal, message.to)
         except OSError as error:
             return Outcome(Answer.RETRYABLE, f"not sent: {trouble(error)}")
 
@@ -53,65 +48,56 @@ class SmtpChannel:
         return Quota()
 
     def close(self) -> None:
-        while session := self._take():
-            session.quit()
+        self._pool.close()
 
     def _transact(self, message: Message, data: bytes) -> Outcome:
-        # A third of the time is kept for the answer, so that a slow start cannot end as unknown.
         with time_limit(self._timeout * 2 / 3):
             session = self._ready(message, len(data))
-            with session:
+            with self._pool.guard(session):
                 session.write(data)
         try:
-            with session:
+            with self._pool.guard(session):
                 receipt = session.verdict()
         except OSError as error:
             return Outcome(Answer.UNKNOWN, f"no answer after the final dot: {trouble(error)}")
-        session.used_at = time.time()
-        self._idle.append(session)
+        self._pool.keep(session)
         queued = _QUEUE_ID.search(receipt)
-        return Outcome(Answer.ACCEPTED, provider_id=queued[1] if queued else "")
+        return Outcome(Answer.ACCEPTED, provider_id=queued[1] if queued else "", via=self._via)
 
     def _ready(self, message: Message, size: int) -> Session:
         """A session whose server is waiting for the mail."""
-        if session := self._recent():
-            # It may have gone stale, or have carried all that the server allows one connection.
-            # Nothing has been sent, so a fresh one then gets the same attempt.
-            try:
-                with session:
-                    with time_limit(self._timeout / 6):
-                        session.begin(message, size)
-                    session.address(message)
-                return session
-            except RefusedError as refusal:
-                if refusal.step != "MAIL" and refusal.code != 421:
-                    raise
-            except OSError:
-                pass
-        with Session(self._url, self._tls) as session:
-            session.begin(message, size)
-            session.address(message)
+        until, named = time.monotonic() + self._timeout / 3, False
+        try:
+            session = self._pool.take(until)
+            if session.used_at:
+                if self._resume(session, message, size):
+                    return session
+                session = self._pool.take(until, fresh=True)
+            with self._pool.guard(session):
+                named = session.runs_ahead
+                session.begin(message, size)
+                named = True
+                session.address(message)
+        except OSError as error:
+            if named:  # The server may be stuck on this one recipient.
+                raise
+            raise SetUpError(f"not sent: {trouble(error)}") from None
         return session
 
-    def _recent(self) -> Session | None:
-        while session := self._take():
-            # By the wall clock, which runs on while a Lambda function is frozen.
-            if time.time() - session.used_at < MAX_IDLE_SECONDS:
-                return session
-            session.quit()
-        return None
+    def _resume(self, session: Session, message: Message, size: int) -> bool:
+        """False if it has gone stale, or has carried all that the server allows one connection.
 
-    def _take(self) -> Session | None:
-        with suppress(IndexError):
-            return self._idle.pop()
-        return None
-
-
-def _refused(refusal: RefusedError, message: Message) -> Outcome:
-    detail = scrubbed(str(refusal), message.to)
-    if refusal.code < 500:
-        return Outcome(Answer.RETRYABLE, detail)
-    too_large = refusal.code == 552
-    if (refusal.step == "MAIL" and not too_large) or _NOT_THE_RECIPIENTS_FAULT.search(detail):
-        return Outcome(Answer.THROTTLED, detail, retry_after=SET_UP_WAIT)
-    return Outcome(Answer.PERMANENT, detail)
+        Nothing has been sent, so a fresh one then gets the same attempt.
+        """
+        try:
+            with self._pool.guard(session):
+                with time_limit(self._timeout / 6):
+                    session.begin(message, size)
+                session.address(message)
+        except RefusedError as refusal:
+            if refusal.step != "MAIL" and refusal.code != 421:
+                raise
+            return False
+        except OSError:
+            return False
+        return True

@@ -1,56 +1,58 @@
 """One connection to an SMTP server: securing it, logging in, and the steps of a mail."""
 
 import base64
+import re
 import smtplib
 import socket
 import ssl
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal, Self
+from typing import Literal
 
 from hourhand.channels import sockets
 from hourhand.channels.details import trouble
 from hourhand.channels.smtp_url import SmtpUrl, Tls
 from hourhand.model import Message
 
-Step = Literal["MAIL", "RCPT", "DATA", "message"]
+Step = Literal["greeting", "EHLO", "STARTTLS", "login", "MAIL", "RCPT", "DATA", "message"]
+
+_STATUS = re.compile(r"#?([45]\.\d{1,3}\.\d{1,3})(?![\w.])")
 
 
 class SetUpError(Exception):
-    """The server and our settings do not fit, whoever the recipient is."""
+    """The server cannot be reached, or does not fit our settings, whoever the recipient is."""
 
 
 class RefusedError(Exception):
-    """A clear 4xx or 5xx to one step of a mail."""
+    """A clear 4xx or 5xx to one step."""
 
     def __init__(self, step: Step, code: int, text: str) -> None:
-        super().__init__(f"{step}: {code} {text}")
-        self.step = step
-        self.code = code
+        self.step, self.code, self.text = step, code, text
+        self.opening = step in ("greeting", "EHLO", "STARTTLS", "login")
+        self.status = found[1] if (found := _STATUS.match(text)) else ""
+        """The enhanced status code of RFC 3463, such as `5.1.1`."""
+        super().__init__(f"{step}{' refused' * self.opening}: {code} {text}")
 
 
 class Session:
-    """Used by one thread at a time, inside a `time_limit`. A lost connection is an OSError.
-
-    A `with` block drops the connection on an error, and the server discards any unfinished mail.
-    """
+    """Used by one thread at a time, inside a `time_limit`. A lost connection is an OSError."""
 
     def __init__(self, url: SmtpUrl, tls: Callable[[], ssl.SSLContext]) -> None:
-        self.used_at = time.time()
+        self.used_at: float | None = None
+        """When it last carried a mail."""
         sock = sockets.connect(sockets.resolve(url.host, url.port))
         # smtplib's default name for this host costs a reverse lookup, which can hang.
         self._smtp = smtplib.SMTP(local_hostname=_own_name(sock))
         self._smtp.sock = sock
-        with self:
+        try:
             self._open(url, tls)
+        except BaseException:
+            self.close()
+            raise
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type:
-            self._smtp.close()
+    @property
+    def runs_ahead(self) -> bool:
+        return "pipelining" in self._smtp.esmtp_features
 
     def begin(self, message: Message, size: int) -> None:
         """Name the sender and, where the server lets us run ahead, take the next steps too."""
@@ -60,18 +62,17 @@ class Session:
             mail += f" SIZE={size}"
         if "8bitmime" in features and not message.body.isascii():
             mail += " BODY=8BITMIME"
-        if "pipelining" in features:
+        if self.runs_ahead:
             mail += f"\r\nRCPT TO:<{message.to}>\r\nDATA"
         self._smtp.send(f"{mail}\r\n")
         self._expect("MAIL", 2)
 
     def address(self, message: Message) -> None:
         """Name the recipient, and get leave to send."""
-        waits = "pipelining" not in self._smtp.esmtp_features
-        if waits:
+        if not self.runs_ahead:
             self._smtp.send(f"RCPT TO:<{message.to}>\r\n")
         self._expect("RCPT", 2)
-        if waits:
+        if not self.runs_ahead:
             self._smtp.send(b"DATA\r\n")
         self._expect("DATA", 3)
 
@@ -86,20 +87,18 @@ class Session:
         """Close between mails, without waiting for the server's goodbye."""
         with suppress(OSError), sockets.time_limit(0.1):
             self._smtp.send(b"QUIT\r\n")
+        self.close()
+
+    def close(self) -> None:
         self._smtp.close()
 
     def _expect(self, step: Step, kind: int) -> str:
-        code, text = self._smtp.getreply()
-        if code // 100 == kind:
-            return text.decode(errors="replace")
-        if code // 100 in (4, 5):
-            raise RefusedError(step, code, text.decode(errors="replace"))
-        raise smtplib.SMTPServerDisconnected
+        return _require(step, *self._smtp.getreply(), kind)
 
     def _open(self, url: SmtpUrl, tls: Callable[[], ssl.SSLContext]) -> None:
         if url.tls is Tls.IMPLICIT:
             self._secure(tls(), url.host)
-        _require("greeting", *self._smtp.getreply())
+        self._expect("greeting", 2)
         self._hello()
         if url.tls is Tls.STARTTLS:
             if not self._smtp.has_extn("starttls"):
@@ -153,9 +152,12 @@ def framed(body: bytes) -> bytes:
     return body.replace(b"\n.", b"\n..") + (b".\r\n" if body.endswith(b"\r\n") else b"\r\n.\r\n")
 
 
-def _require(step: str, code: int, text: bytes) -> None:
-    if code // 100 != 2:
-        raise SetUpError(f"{step} refused: {code} {text.decode(errors='replace')}")
+def _require(step: Step, code: int, text: bytes, kind: int = 2) -> str:
+    if code // 100 == kind:
+        return text.decode(errors="replace")
+    if code // 100 in (4, 5):
+        raise RefusedError(step, code, text.decode(errors="replace"))
+    raise smtplib.SMTPServerDisconnected
 
 
 def _own_name(sock: socket.socket) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-from hourhand.channels.http import PostError, PrivateHostError, SignedClient
+from hourhand.channels.http import PostError, PrivateHostError, SignedClient, TimedOutError
 from hourhand.channels.sockets import Resolver
 from hourhand.model import Answer, Message, Outcome, Quota
 
@@ -34,7 +34,7 @@ class WebhookChannel:
         except PrivateHostError as error:
             return Outcome(Answer.PERMANENT, str(error))
         except PostError as error:
-            return Outcome(Answer.RETRYABLE, str(error))
+            return Outcome(Answer.RETRYABLE, str(error), timed_out=isinstance(error, TimedOutError))
         if response.ok:
             return Outcome(Answer.ACCEPTED)
         detail = f"HTTP {response.status}"

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from hourhand.cli.output import Column, json_option, print_json, print_rows, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
+from hourhand.dispatch.pace import CAUTIOUS_QUOTA
 from hourhand.service import forecast as forecasts
 from hourhand.service.forecast import Peak
 from hourhand.service.wording import duration
@@ -37,7 +38,10 @@ def forecast(target: Target, rate: float | None, minutes: bool, as_json: bool) -
 
     The rate is the project's `send_rate`, or else its share of the provider's quota.
     """
-    found = forecasts.forecast(target.engine, target.quota(), rate)
+    quota = target.quota()
+    if quota is CAUTIOUS_QUOTA:
+        warn("SES did not give its quota, so the sandbox's rate stands in. See `hourhand doctor`.")
+    found = forecasts.forecast(target.engine, quota, rate)
     if as_json:
         print_json([found])
         return
