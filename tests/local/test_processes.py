@@ -15,7 +15,7 @@ from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
 from tests.support.cli import Cli
 from tests.support.processes import running, soon, wait_until
-from tests.support.servers import SmtpServer
+from tests.support.servers import LimitedSmtpServer, SmtpServer
 from tests.support.world import fields, ledger
 
 IN_FLIGHT = Policy(name="").concurrency
@@ -88,6 +88,20 @@ def test_sigterm_finishes_the_sends_in_flight_and_the_next_run_sends_the_rest(cl
     assert Counter(received(server).values()) == {1: 300}
 
 
+def test_a_server_that_allows_three_connections_gets_every_mail_with_none_put_off(cli):
+    engine = subscribe(cli, 500, soon(0))
+
+    def all_sent():
+        rows = ledger(engine)
+        assert not any(row.reason for row in rows)
+        return sum(row.state == "sent" for row in rows) == 500
+
+    with LimitedSmtpServer(3) as server, running(cli, HOURHAND_SMTP_URL=server.url):
+        wait_until(all_sent)
+    assert len(server.recipients) == len(set(server.recipients)) == 500
+    assert server.turned_away
+
+
 SOURCE = """
 import pathlib, time
 
@@ -139,3 +153,19 @@ def test_one_slow_delivery_delays_no_later_one_of_its_report(cli):
         wait_until(lambda: server.mails)
 
         assert {r.key.account: r.state for r in ledger(engine)}["fleet0"] == "claimed"
+
+
+def test_an_account_whose_calls_hang_past_the_timeout_keeps_only_itself_waiting(cli):
+    add_report(cli, "fleet", hangs="== 'fleet0'")
+    (cli.folder / "reports/fleet/report.toml").write_text('timeout = "1s"\nconcurrency = 1')
+    engine = subscribe(cli, 30, soon(0), "fleet")
+
+    def stuck():
+        return cli.json("history", "fleet0")[0]
+
+    with SmtpServer() as server, running(cli, HOURHAND_SMTP_URL=server.url):
+        wait_until(lambda: len(server.mails) == 29 and stuck()["reason"] == "report_error")
+        (cli.folder / "asked-fleet0").unlink()
+        wait_until(lambda: "an earlier call for this delivery" in (stuck()["detail"] or ""))
+        assert not (cli.folder / "asked-fleet0").exists()
+    assert {row.attempts for row in ledger(engine) if row.state == "sent"} == {1}

@@ -1,12 +1,13 @@
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from types import SimpleNamespace
 
 import pytest
 
 from hourhand.errors import ComposeError
-from hourhand.reports import Attachment
+from hourhand.reports import Attachment, sources
+from tests.support.processes import wait_until
 from tests.support.projects import composer_of, due, write_project
 
 SHOW = {"subject.txt": "{{ data.value }}"}
@@ -98,21 +99,49 @@ def database(monkeypatch):
     module.back.set()
 
 
-def test_a_hung_source_times_out_stays_within_its_cap_and_holds_up_no_other(tmp_path, database):
-    hang = source("import database; database.calls.append(1); database.back.wait(); return {}")
+@pytest.fixture
+def hanging(tmp_path, database):
+    """A composer whose source hangs for the accounts that begin with `stuck`."""
+    code = source(
+        "import database; database.calls.append(request.account); "
+        "request.account.startswith('stuck') and database.back.wait(); return {}"
+    )
     write_project(tmp_path, {"source.py": source("return {}")}, report="other")
-    settings = 'timeout = "0.5s"\nconcurrency = 2'
-    composer = composer_of(tmp_path, {"source.py": hang, "report.toml": settings})
+    settings = 'timeout = "0.5s"\nconcurrency = 1'
+    return composer_of(tmp_path, {"source.py": code, "report.toml": settings})
 
-    with ThreadPoolExecutor(6) as pool:
-        failures = list(pool.map(failure, [composer] * 6))
 
-    assert sum("did not answer within 0.5s" in message for message in failures) == 2
-    assert sum("still busy with 2 earlier calls" in message for message in failures) == 4
-    assert len(database.calls) == 2
-    assert composer.render(*due("other")).subject == "Subject"
+def answers(composer, *report, **fields):
+    try:
+        return composer.compose(*due(*report, **fields)) is not None
+    except ComposeError:
+        return False
+
+
+def test_a_call_that_timed_out_gives_up_its_place_and_never_has_a_twin(hanging, database):
+    assert "did not answer within 0.5s" in failure(hanging, account="stuck")
+    assert "an earlier call for this delivery" in failure(hanging, account="stuck")
+    assert answers(hanging, account="fine")
+    assert database.calls == ["stuck", "fine"]
     database.back.set()
-    assert composer.render(*due()).subject == "Subject"
+    wait_until(lambda: answers(hanging, account="stuck"))
+
+
+def test_abandoned_calls_are_bounded_for_an_account_and_for_a_report(
+    hanging, database, monkeypatch
+):
+    monkeypatch.setattr(sources, "MAX_ABANDONED_PER_ACCOUNT", 2)
+    monkeypatch.setattr(sources, "MAX_ABANDONED", 3)
+    said = [failure(hanging, account="stuck", on=date(2027, 3, day)) for day in (1, 2, 3)]
+    assert "2 calls for this account that timed out" in said[2]
+    assert answers(hanging, account="fine")
+
+    assert "did not answer" in failure(hanging, account="stuck too")
+    assert "3 calls that timed out" in failure(hanging, account="fine")
+    assert database.calls == ["stuck", "stuck", "fine", "stuck too"]
+    assert answers(hanging, "other")
+    database.back.set()
+    wait_until(lambda: answers(hanging, account="fine"))
 
 
 def test_a_source_that_hangs_on_import_times_out_too(tmp_path, database):

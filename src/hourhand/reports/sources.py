@@ -1,9 +1,9 @@
-"""Asks a report's data source, within its timeout, size limit and concurrency cap."""
+"""Asks a report's data source, within its timeout and size limit."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
+from operator import countOf
 from typing import Any
 
 import msgspec
@@ -15,6 +15,10 @@ from hourhand.reports.content import Attachment, Content, Request
 MAX_BYTES = 10_000_000
 """Of one answer: its data as JSON, and its attachments."""
 MAX_ATTACHMENTS = 100
+MAX_ABANDONED = 200
+"""A report's calls that timed out and still run, in one process. Lambda allows 1,024 threads."""
+MAX_ABANDONED_PER_ACCOUNT = 10
+"""So that one account, hanging day after day, cannot use up the report's allowance."""
 
 Fetch = Callable[[Request], Content | None]
 
@@ -22,42 +26,67 @@ Fetch = Callable[[Request], Content | None]
 class Source:
     """Python cannot stop a thread, so each call has one of its own, which a caller can abandon.
 
-    The thread holds one of the report's places until it really ends. Hung calls therefore never
-    outnumber the cap, and use up nothing that another report needs.
+    The worker bounds the calls that it waits for. One that timed out no longer counts there, and
+    is bounded here.
     """
 
     def __init__(self, report: Report, fetch: Fetch) -> None:
         self._report = report
         self._fetch = fetch
-        self._places = threading.BoundedSemaphore(report.policy.concurrency)
+        self._lock = threading.Lock()
+        self._running: set[str] = set()
+        """The keys of the deliveries whose calls have not ended."""
+        self._abandoned: dict[str, str] = {}
+        """The account of each of those that timed out."""
 
     def ask(self, request: Request) -> Content | None:
         timeout = self._report.config.timeout.total_seconds()
-        deadline = time.monotonic() + timeout
-        if not self._places.acquire(timeout=timeout):
-            raise self._fault(
-                f"is still busy with {self._report.policy.concurrency} earlier calls, its limit"
-            )
+        self._begin(request)
         answer: Future[Content | None] = Future()
         try:
             threading.Thread(target=self._call, args=(request, answer), daemon=True).start()
         except RuntimeError as error:
-            self._places.release()
+            self._end(request)
             raise self._fault("could not be given a thread") from error
-        if not wait([answer], deadline - time.monotonic()).done:
+        if not wait([answer], timeout).done:
+            with self._lock:
+                if request.key in self._running:
+                    self._abandoned[request.key] = request.account
             raise self._fault(f"did not answer within {timeout:g}s")
         return answer.result()
 
+    def _begin(self, request: Request) -> None:
+        with self._lock:
+            if request.key in self._running:
+                busy = "an earlier call for this delivery"
+            elif countOf(self._abandoned.values(), request.account) >= MAX_ABANDONED_PER_ACCOUNT:
+                busy = f"{MAX_ABANDONED_PER_ACCOUNT} calls for this account that timed out"
+            elif len(self._abandoned) >= MAX_ABANDONED:
+                busy = f"{MAX_ABANDONED} calls that timed out"
+            else:
+                self._running.add(request.key)
+                return
+        raise self._fault(
+            f"is still running {busy}, so it was not asked. Give its queries a timeout of their "
+            "own; a restart ends calls that hang"
+        )
+
+    def _end(self, request: Request) -> None:
+        with self._lock:
+            self._running.remove(request.key)
+            self._abandoned.pop(request.key, None)
+
     def _call(self, request: Request, answer: Future[Content | None]) -> None:
         try:
-            content = self._fetch(request)
+            try:
+                content = self._fetch(request)
+            finally:
+                self._end(request)  # Before the answer, which may lead to another call at once.
             if content is not None:
                 self._check(content)
             answer.set_result(content)
         except Exception as error:
             answer.set_exception(error)
-        finally:
-            self._places.release()
 
     def _check(self, content: Content) -> None:
         files = content.attachments
