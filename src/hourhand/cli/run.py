@@ -20,12 +20,18 @@ SWITCH_SECONDS = 0.001
 
 
 @click.command()
+@click.option(
+    "--outbox",
+    is_flag=True,
+    help="Write mail to outbox/ and record it as sent, even if there is or was a server.",
+)
 @on_target()
-def run(target: Target) -> None:
+def run(target: Target, outbox: bool) -> None:
     """Send what comes due, on this machine, until Ctrl-C or SIGTERM.
 
     Mail goes to outbox/*.eml, or to the server in HOURHAND_SMTP_URL, such as
-    smtp://user:password@mail.example.com:587. Several processes may run in one folder.
+    smtp://user:password@mail.example.com:587. Once it has sent real mail, it will not start
+    without a server unless given --outbox. Several processes may run in one folder.
     """
     if target.stack_option:
         raise HourhandError(
@@ -38,9 +44,9 @@ def run(target: Target) -> None:
             "here too would send twice to anyone who is in both. If you mean to, give --local."
         )
     _on_stop_signal(sys.exit)
-    runner = target.machine.runner()
+    runner = target.machine.runner(outbox=outbox)
     target.announce()
-    _say_where_things_go(target.machine)
+    _say_where_things_go(target.machine, outbox)
     log_to_stderr()
     sys.setswitchinterval(SWITCH_SECONDS)
     _on_stop_signal(runner.stop)
@@ -58,11 +64,12 @@ def mail_destination(machine: Machine) -> str:
     return f"the SMTP server {url.host}, port {url.port}"
 
 
-def _say_where_things_go(machine: Machine) -> None:
+def _say_where_things_go(machine: Machine, outbox: bool) -> None:
     config = machine.project.config
     mails = [each for each in machine.project.reports.values() if each.policy.channel == "email"]
     if mails:
-        note(f"Mail goes to {mail_destination(machine)}")
+        where = f"files in {machine.outbox}, and to nobody" if outbox else mail_destination(machine)
+        note(f"Mail goes to {where}")
     if not machine.public_url and not all(each.config.transactional for each in mails):
         warn("Mails carry no unsubscribe link: hourhand.toml has no `public_url`.")
     if config.events_bus and not config.events_url:

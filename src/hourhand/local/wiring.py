@@ -14,6 +14,7 @@ from hourhand.errors import HourhandError
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.local.journal import Journal
 from hourhand.local.queue import SqliteQueue
+from hourhand.local.real_mail import RealMailObserver, has_sent_real_mail
 from hourhand.local.store import SqliteStore
 from hourhand.observers import Observers
 from hourhand.ports import Channel, Channels, Clock
@@ -46,7 +47,7 @@ class Machine:
             store=self.store,
             queue=self.queue,
             clock=clock,
-            observer=Observers(Journal(), Tally(self.store, clock)),
+            observer=Observers(Journal(), Tally(self.store, clock), RealMailObserver(self.store)),
             artifacts=FolderArtifacts(project.state_dir / "artifacts"),
             reports=project.policies,
             settings=project.settings,
@@ -77,17 +78,36 @@ class Machine:
             "webhook": WebhookChannel(self.secrets.signing, allow_private=allow_private),
         }
 
-    def runner(self) -> "Runner":
-        """Fails here, naming the file and line, if a report is broken."""
+    def runner(self, *, outbox: bool = False) -> "Runner":
+        """Fails here, naming the file and line, if a report is broken.
+
+        With `outbox`, mail is written to files whether or not there is a server.
+        """
+        from hourhand.channels.outbox import OutboxChannel
         from hourhand.channels.publisher import WebhookPublisher
         from hourhand.local.runner import Runner
         from hourhand.reports import ReportComposer, check_project
 
+        channels = dict(self.channels)
+        if outbox:
+            channels["email"] = OutboxChannel(self.outbox)
+        elif not self.smtp_url:
+            self._refuse_outbox_after_real_mail()
         check_project(self.project, import_sources=True)
         composer = ReportComposer(self.project, self.secrets, self.public_url)
         url = self.project.config.events_url
         publisher = WebhookPublisher(url, self.secrets.signing) if url else None
-        return Runner(self.engine, self.queue, composer, self.channels, publisher)
+        return Runner(self.engine, self.queue, composer, channels, publisher)
+
+    def _refuse_outbox_after_real_mail(self) -> None:
+        policies = self.project.policies.values()
+        sends_mail = any(each.channel == "email" for each in policies)
+        if sends_mail and has_sent_real_mail(self.store, policies):
+            raise HourhandError(
+                f"This project has sent real mail, and {SMTP_VARIABLE} is not set. Its mail would "
+                f"go to files in {self.outbox}, count as sent, and reach nobody. Set "
+                f"{SMTP_VARIABLE} or, if files are what you want, give --outbox."
+            )
 
 
 def _create_once(path: Path, text: str) -> None:

@@ -1,0 +1,49 @@
+"""Whether a store has sent real mail, after which the outbox must not stand in for its server."""
+
+from collections.abc import Iterable
+
+from hourhand.dispatch.writes import put_note, read_note
+from hourhand.local.store import SqliteStore
+from hourhand.model import OUTBOX, OUTBOX_ID_GLOB, Delivery, NoteKey, Policy
+from hourhand.observers import Observers
+from hourhand.ports import Store
+
+REAL_MAIL = NoteKey("meta", "real-mail")
+
+# The text is searched, not parsed: this reads the whole ledger of a store that has sent none.
+_MAILED_ROW = f"""SELECT 1 FROM deliveries
+    WHERE instr(body, '"accepted_at":"')
+    AND CAST(body AS TEXT) NOT GLOB '*"provider_id":"{OUTBOX_ID_GLOB}"*'
+    AND (instr(body, '"via":"') OR instr(body, '"provider_id":"')
+        OR json_extract(key, '$[1]') IN ({{reports}}))
+    LIMIT 1"""
+
+
+class RealMailObserver(Observers):
+    """Leaves a note of the first real mail. A yearly report's rows are gone before its next one."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self._store = store
+        self._seen = self._noted = False
+
+    def recorded(self, delivery: Delivery) -> None:
+        if delivery.via and delivery.via != OUTBOX:
+            self._seen = True
+
+    def flush(self) -> None:
+        if self._seen and not self._noted:
+            put_note(self._store, REAL_MAIL, {})
+            self._noted = True
+
+
+def has_sent_real_mail(store: SqliteStore, policies: Iterable[Policy]) -> bool:
+    """By the note or, as earlier versions left none, by an accepted mail without the outbox's id.
+
+    A row with neither `via` nor an id may be a webhook's, so there the report's channel decides.
+    """
+    if read_note(store, REAL_MAIL):
+        return True
+    reports = [each.name for each in policies if each.channel == "email"]
+    sql = _MAILED_ROW.format(reports=",".join("?" * len(reports)))
+    return bool(store.database.rows(sql, reports))
