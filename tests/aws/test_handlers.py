@@ -1,6 +1,8 @@
 """The handlers in this process, on moto: what the deployed stack cannot be made to show."""
 
 import json
+import threading
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -8,17 +10,23 @@ import pytest
 from pynamodb.exceptions import GetError
 
 from functions.feedback.handler import handler as feedback
+from functions.reconcile.handler import handler as reconcile
+from functions.tick import handler as tick_function
 from functions.tick.handler import handler as tick
 from functions.worker.handler import handler as worker
 from hourhand.aws import invocation, wiring
 from hourhand.aws.deployment import MANIFEST_FILE, Manifest, Resources, variable_name
 from hourhand.aws.queue import queue_name
 from hourhand.dispatch import tick as dispatch_tick
-from hourhand.model import State
+from hourhand.dispatch.events import announce
+from hourhand.model import Settings, State
 from hourhand.project import load_project
+from hourhand.service import switch
+from hourhand.service.status import status
 from tests.aws.tampering import intercept, watch
 from tests.support import emulators
 from tests.support.projects import write_project
+from tests.support.servers import HttpServer, Reply
 from tests.support.stores import create_tables, new_sqs_queue
 from tests.support.subscribing import subscribe
 
@@ -97,6 +105,40 @@ def test_a_repeated_tick_stages_nothing_new(stack):
         tick({}, context(90))
     assert len(batch(stack)["Records"]) == 1
     assert states(stack) == {"a": State.PENDING, "b": State.PENDING}
+
+
+def test_reconcile_reports_how_many_problems_status_lists(stack, capsys):
+    for problems in (0, 1):
+        reconcile({}, context(240))
+        lines = [line for line in capsys.readouterr().out.splitlines() if '"Problems"' in line]
+        assert [json.loads(line)["Problems"] for line in lines] == [[problems]]
+        assert len(status(stack.engine).problems) == problems
+        switch.halt(stack.engine)
+
+
+def test_a_bus_that_hangs_and_then_fails_does_not_hold_up_the_webhook(stack, tmp_path):
+    stack.engine = replace(stack.engine, settings=Settings(publishes_events=True))
+    for number in range(8):
+        announce(stack.engine, "news", number, datetime.now(UTC), {})
+    all_heard, waits = threading.Event(), []
+
+    def backend(request):
+        if len(server.requests) == 8:
+            all_heard.set()
+        return Reply()
+
+    def bus(*_):
+        waits.append(all_heard.wait(10))
+        return DENIED
+
+    intercept(stack.clients["events"], "PutEvents", bus)
+    with HttpServer(backend) as server:
+        write_project(tmp_path / "project", config=f'events_bus = "b"\nevents_url = "{server.url}"')
+        tick_function._destinations.cache_clear()
+        for _ in range(2):
+            tick({}, context(90))
+    assert (len(server.requests), set(waits)) == (8, {True})
+    assert "8 failed at events_bus: AccessDeniedException" in status(stack.engine).warnings[0]
 
 
 def test_a_busy_shard_is_staged_by_an_invocation_that_invokes_no_other(stack, monkeypatch):

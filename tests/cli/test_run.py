@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.cli import COMMAND, new_project
 from tests.support.processes import running, soon, wait_until
-from tests.support.servers import SmtpServer
+from tests.support.servers import HttpServer, Reply, SmtpServer
 
 
 @pytest.fixture
@@ -95,3 +95,21 @@ def test_a_broken_report_stops_it_at_the_start(cli):
     )
     assert done.returncode == 1
     assert "reports/daily-summary/body.txt, line 2" in done.stderr
+
+
+def test_events_that_the_backend_refuses_are_logged_and_shown_while_others_go(cli):
+    def answer(request):
+        return Reply(400 if request.json()["data"]["address"] != "ok@example.com" else 200)
+
+    with HttpServer(answer) as backend:
+        settings = cli.folder / "hourhand.toml"
+        settings.write_text(f'events_url = "{backend.url}"\n{settings.read_text()}')
+        for name in [*range(7), "ok"]:
+            cli.ok("suppress", f"{name}@example.com")
+        with running(cli) as process:
+            wait_until(lambda: len(backend.requests) == 8)
+            process.terminate()
+            log = process.said + process.stderr.read()
+    assert "events_url did not take 7 events: HTTP 400." in log
+    assert "@" not in log
+    assert "Warning: Events not yet published: 7" in cli("status").stdout
