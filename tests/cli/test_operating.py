@@ -72,9 +72,8 @@ def test_audit_fails_on_a_hole_until_it_is_backfilled(cli):
 
 def test_explain_answers_in_words_and_keeps_users_text_as_text(cli):
     cli.ok("halt", "--local", "--why", "\x1b[2Jgone\nforged")
-    printed = cli.ok("explain", "a1", cli.dates[0]).stdout
-    assert "Failed because the provider refused it." in printed
-    assert r"\x1b[2Jgone\nforged" in printed
+    assert "Failed because the provider refused it." in cli.ok("explain", "a1", cli.dates[0]).stdout
+    assert r"\x1b[2Jgone\nforged" in cli.ok("explain", "a1", "tomorrow").stdout
     assert r"\x1b[2Jgone\nforged" in cli("status").stdout
     assert cli.json("explain", "a1", cli.dates[1])[0]["delivery"]["state"] == "unknown"
     assert "no subscription" in cli.ok("explain", "nobody").stdout

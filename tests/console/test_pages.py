@@ -10,7 +10,9 @@ from hourhand.console import charts, outlook
 from hourhand.console.access import Access
 from hourhand.console.app import create_app
 from hourhand.console.context import Subject
-from hourhand.model import Answer, State, changed
+from hourhand.dispatch.tick import tick
+from hourhand.dispatch.transitions import waiting
+from hourhand.model import Answer, Reason, State, changed
 from hourhand.service import subscriptions
 from hourhand.service.trends import Hour, Lateness, Summary
 from tests.support.stores import new_store
@@ -177,3 +179,19 @@ def test_bars_meet_the_grid_at_their_values():
     ]:
         assert [dict(chart.grid)[bar.top] for bar in chart.columns[0].bars] == labels
         assert chart.columns[1].bars == []
+
+
+def test_a_refused_address_is_a_warning_and_is_not_shown_as_nothing_late(world):
+    [row] = world.until("01-04 08:59").rows
+    refused = waiting(
+        row, at("01-04 09:30"), Reason.REJECTED, "554 <b>No", refused_since=row.due_at
+    )
+    world.engine.store.deliveries.swap([(row, refused)])
+    world.clock.advance_to(at("01-04 09:02"))
+    tick(world.engine, at("01-04 09:03"))
+    overview = Console(world)("")
+    assert "1 delivery is due and not yet sent" in overview
+    assert 'mail to one address waits: 1 refused by the provider ("554 <b>No")' in overview
+    day = Console(world)(f"day?{DAILY}&date=2027-01-04")
+    assert "so it is tried again at 09:30:00" in day
+    assert "whether other addresses are refused" in day

@@ -4,15 +4,18 @@ from datetime import date, timedelta
 import msgspec
 import pytest
 
+from hourhand.dispatch.holds import hold_key
+from hourhand.dispatch.transitions import waiting
+from hourhand.dispatch.writes import put_note
 from hourhand.errors import HourhandError
-from hourhand.model import Answer, Origin, Reason, State, changed
+from hourhand.model import Answer, Origin, Policy, Reason, State, changed
 from hourhand.service import subscriptions, suppressions, switch
 from hourhand.service.explain import explain, explanation_view
 from hourhand.service.feedback import record_feedback
 from hourhand.service.send_now import send_now
 from hourhand.service.timeline import outcome, timeline
 from hourhand.service.wording import duration
-from tests.support.operating import answered, lose, tamper
+from tests.support.operating import answered, lose, rewire, tamper
 from tests.support.world import KEY, World, at
 
 
@@ -97,7 +100,8 @@ def test_a_pause_is_not_blamed_for_a_date_that_is_merely_unknown():
     world = subscribed().until("01-06 08:00")
     paused(world)
     assert told(world, "2027-01-02").verdict == "before_change"
-    assert "paused" in told(world, "monday").notes[0]
+    assert told(world, "monday").notes == []
+    assert "paused" in told(world).notes[0]
 
 
 def test_a_date_that_went_out_under_another_points_to_it():
@@ -111,12 +115,59 @@ def test_a_halt_and_a_suppression_are_named():
     world = subscribed()
     suppressions.suppress(world.engine, "A1@example.com", "bounced")
     switch.halt(world.until("01-04 10:00").engine, why="Wrong figures")
+    suppressed = "The address has been suppressed (bounced) since 2027-01-04 00:00:00 local."
     found = told(world)
     assert found.summary == "Skipped because the address was suppressed."
-    assert found.notes == [
-        "The address has been suppressed (bounced) since 2027-01-04 00:00:00 local.",
-        "Sending is halted. Wrong figures",
+    assert found.notes == [suppressed]
+    assert told(world, "tomorrow").notes == [
+        suppressed,
+        "Sending has been halted since 2027-01-04 10:00:00 local. Wrong figures",
     ]
+
+
+def hold(world, report, until):
+    value = {"reason": "provider_down", "until": at(until).isoformat(), "detail": "535 No"}
+    put_note(world.engine.store, hold_key(report), value)
+
+
+@pytest.mark.parametrize("until", ["01-04 09:00", "01-04 09:30"])
+def test_only_its_own_reports_hold_is_blamed_even_between_probes(until):
+    world = subscribed()
+    rewire(world, reports={**world.engine.reports, "other": Policy(name="other")})
+    world.until("01-04 08:59").clock.advance_to(at("01-04 09:05"))
+    hold(world, "other", until)
+    switch.halt(world.engine, "other")
+    assert told(world).notes == []
+
+    hold(world, "daily", until)
+    [note] = told(world).notes
+    assert note.startswith("This report has been held because the provider")
+    assert note.endswith("535 No")
+    assert told(world, "tomorrow").notes == []
+
+
+def test_nothing_that_began_later_is_blamed_for_an_earlier_day():
+    world = subscribed()
+    world.provider.answers(Answer.PERMANENT, at("01-05 00:00"))
+    hold(world.until("01-06 08:00"), "daily", "01-06 10:00")
+    switch.halt(world.engine)
+    suppressions.suppress(world.engine, "a1@example.com", "bounced")
+    assert len(told(world).notes) == 3
+    subscriptions.pause(world.engine, KEY)
+    assert [told(world, day).notes for day in ("2027-01-03", "monday", "tuesday")] == [[]] * 3
+
+
+def test_a_refused_delivery_that_waits_is_not_told_as_a_failure():
+    world = subscribed().until("01-04 08:59")
+    [row] = world.rows
+    refused = waiting(row, at("01-04 09:15"), Reason.REJECTED, "554 No", refused_since=row.due_at)
+    world.engine.store.deliveries.swap([(row, refused)])
+    found = told(world)
+    assert found.summary == (
+        "Waiting because the provider refused it, first at 09:00:00 local. The fault may be the "
+        "address's or the sender's, so it is tried again at 09:15:00 local or after. 554 No"
+    )
+    assert "whether other addresses are refused" in found.remedy
 
 
 def test_each_slot_and_each_send_now_has_its_own_answer():

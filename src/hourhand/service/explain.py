@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from hourhand.calendar import Occurrence, Schedule, parse_date
 from hourhand.calendar.values import WEEKDAY_NUMBERS
@@ -42,6 +42,9 @@ class Verdict(StrEnum):
     PAST_RETENTION = "past_retention"
 
 
+_STILL_TO_GO = (Verdict.NOT_YET_DUE, Absence.NOT_STAGED, Absence.SET_ASIDE)
+
+
 class Explanation(Struct, frozen=True, kw_only=True):
     account: str
     report: str | None = None
@@ -53,7 +56,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     summary: str
     remedy: str | None = None
     notes: list[str] = []
-    """What else stands in the way now: a hold, a suppression, a pause."""
+    """What else stands in its way or stood there that day: a hold, a suppression, a pause."""
     timeline: list[Moment] = []
     delivery: Delivery | None = None
 
@@ -128,6 +131,7 @@ class _Case:
         holds: list[switch.Hold],
     ) -> None:
         self._engine, self._subscription, self._now = engine, subscription, engine.clock.now()
+        self._holds = [hold for hold in holds if hold.report in (None, key.report)]
         self._schedule: Schedule | None = None
         self._occurrences: tuple[Occurrence, ...] = ()
         self._problem = ""
@@ -151,7 +155,6 @@ class _Case:
             label=key.label,
             local_date=self._date,
             zone=zone,
-            notes=self._notes(subscription, holds) if subscription else [],
         )
 
     def explanations(self) -> list[Explanation]:
@@ -162,6 +165,7 @@ class _Case:
             found += [self._missing(subscription, each) for each in missing]
             if not slots and not missing:
                 found.append(self._unscheduled(subscription))
+            found = [replace(each, notes=self._notes(subscription, each)) for each in found]
         return found
 
     def _recorded(self, row: Delivery, moved: bool = False) -> Explanation:
@@ -224,26 +228,41 @@ class _Case:
             return why, summary, "`hourhand status` shows whether ticks are running."
         return why, f"Due at {due}, and the ledger has no record.", "`hourhand backfill` sends it."
 
-    def _notes(self, subscription: Subscription, holds: list[switch.Hold]) -> list[str]:
-        report, notes = subscription.key.report, []
-        policy = self._engine.reports.get(report)
-        if reason := stopped(subscription):
-            changed = self._at(subscription.changed_at)
+    def _notes(self, subscription: Subscription, about: Explanation) -> list[str]:
+        """What began after a date says nothing about it, unless its mail is still to go."""
+        row, notes = about.delivery, []
+        to_go = row.open if row else about.verdict in _STILL_TO_GO
+
+        def bears(since: datetime) -> bool:
+            return to_go or since.astimezone(self._zone).date() <= self._date
+
+        reason, changed_at = stopped(subscription), subscription.changed_at
+        if reason and (bears(changed_at) or about.verdict is Verdict.INACTIVE):
+            changed = self._at(changed_at)
             notes.append(f"The subscription is {reason}; it was last changed at {changed}.")
-        if subscription.problem:
+        if subscription.problem and bears(subscription.problem_since or self._now):
             notes.append(f"The subscription is set aside. {subscription.problem}")
-        if subscription.to and (entry := suppressions.find(self._engine, subscription.to)):
+        entry = subscription.to and suppressions.find(self._engine, subscription.to)
+        if entry and bears(entry.suppressed_at):
             since = self._at(entry.suppressed_at)
             notes.append(f"The address has been suppressed ({entry.reason}) since {since}.")
-        if policy and policy.shadow:
-            notes.append("The report is in shadow mode, which renders and does not send.")
-        for hold in holds:
-            if hold.reason is Reason.HALTED:
-                if hold.report in (None, report):
-                    notes.append(f"Sending is halted. {hold.detail}".strip())
-            elif policy and policy.channel == "email" and hold.until and hold.until > self._now:
-                notes.append(f"Mail is held because {REASONS[hold.reason]}.")
+        if to_go:
+            policy = self._engine.reports.get(subscription.key.report)
+            if policy and policy.shadow:
+                notes.append("The report is in shadow mode, which renders and does not send.")
+            due_at = min(moment.at for moment in about.timeline) if about.timeline else self._now
+            notes += filter(None, (self._hold_note(hold, due_at) for hold in self._holds))
         return notes
+
+    def _hold_note(self, hold: switch.Hold, due_at: datetime) -> str | None:
+        """A hold outlasts its `until`, but may well be gone before a later mail is due."""
+        since = f" since {self._at(hold.since)}" if hold.since else ""
+        if hold.reason is Reason.HALTED:
+            return f"Sending has been halted{since}. {hold.detail}".strip()
+        if due_at > max(self._now, hold.until or self._now):
+            return None
+        because = REASONS[hold.reason]
+        return f"This report has been held{since} because {because}. {hold.detail}".strip()
 
     def _at(self, instant: datetime) -> str:
         return f"{wall_clock(instant.replace(microsecond=0), self._zone)} local"

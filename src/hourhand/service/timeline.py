@@ -64,6 +64,12 @@ def outcome(row: Delivery, now: datetime) -> str:
     match row.state:
         case State.SENT:
             text = _sent(row)
+        case State.PENDING if row.reason is Reason.REJECTED:
+            first = f", first at {_at(row, row.refused_since)}" if row.refused_since else ""
+            text = (
+                f"Waiting because the provider refused it{first}. The fault may be the address's "
+                f"or the sender's, so it is tried again at {_at(row, row.wake_at)} or after."
+            )
         case State.PENDING if row.reason:
             text = f"Waiting{because}. The next try is at {_at(row, row.wake_at)} or after."
         case State.PENDING if row.late_from > now:
@@ -87,6 +93,11 @@ def remedy(row: Delivery) -> str | None:
         return "`hourhand retry` tries it again."
     if row.state is State.UNKNOWN:
         return "`hourhand resend` sends it again, and `hourhand settle` records what you find out."
+    if row.state is State.PENDING and row.reason is Reason.REJECTED:
+        return (
+            "`hourhand status` shows whether other addresses are refused too. If other mail from "
+            "this sender is accepted, it fails once it has been refused for an hour."
+        )
     if row.reason in (Reason.SUPERSEDED, Reason.EXPIRED):
         return "`hourhand backfill` sends it all the same."
     return None
