@@ -83,7 +83,7 @@ def test_support_finds_an_account_and_reads_why_a_date_was_skipped_by_keyboard(p
     with console(page, world.until("01-05 11:00")):
         find(page, "a1")
         press(page, page.get_by_role("link", name="Mon 4 Jan 2027: skipped"))
-        assert "Skipped because newer dates had come due" in page.inner_text("main")
+        assert "Skipped because newer deliveries had come due" in page.inner_text("main")
 
 
 def test_an_edit_is_previewed_and_saved_by_keyboard(page):
