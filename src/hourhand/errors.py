@@ -42,7 +42,7 @@ class Unreadable(NamedTuple):
         return f"{name} in the {self.table} table ({self.why})"
 
 
-class UnreadableError(HourhandError):
+class UnreadableError(ConflictError):
     """Some of the records asked for cannot be read. `found` holds the others, by key."""
 
     REMEDY = (

@@ -9,15 +9,18 @@ import random
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from hourhand.errors import HourhandError
 
 FORMAT_VERSION = 1
+
+Instant = Annotated[datetime, Meta(tz=True)]
+"""A stored time with no offset makes its record unreadable: it could be compared with nothing."""
 
 OUTBOX = "outbox"
 """The `via` of a mail that was written to a file, and so reached nobody."""
@@ -199,8 +202,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """Rises with every change by a user, and never with the cursor."""
     active_from: int = 1
     """The revision of the latest create or resume. Rows staged before it are void."""
-    changed_at: datetime
-    owes_since: datetime
+    changed_at: Instant
+    owes_since: Instant
     """The latest create, resume or change of schedule: today's calendar holds from here on."""
     cursor: Cursor | None = None
     """The next occurrence to stage."""
@@ -208,7 +211,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """Occurrences that an edit moved into the past, to be staged at once."""
     carried: tuple[Carried, ...] = ()
     """Stands in for the calendar up to `owes_since`, which has times that were never owed."""
-    next_due_at: datetime | None = None
+    next_due_at: Instant | None = None
     """The due index's key: the cursor's instant or, while set aside, when to look again."""
     last_sent: date | None = None
     """Dates up to this one were sent by another system."""
@@ -216,8 +219,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """Schedule fields that the recipient set, which a plain save leaves alone."""
     problem: str = ""
     """Why it is set aside."""
-    problem_since: datetime | None = None
-    expires_at: datetime | None = None
+    problem_since: Instant | None = None
+    expires_at: Instant | None = None
     stamp: int = field(default_factory=new_stamp)
 
     @property
@@ -240,26 +243,26 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     counted: bool = False
     """Its anchor stands for a month's n-th business day."""
     adjustment: Literal["gap", "fold"] | None = None
-    due_at: datetime
-    ready_at: datetime | None = None
+    due_at: Instant
+    ready_at: Instant | None = None
     """Set where it could not have gone out at `due_at`: after an edit, or an operator's request."""
-    wake_at: datetime
+    wake_at: Instant
     """The sparse index's key. A claim leaves it alone, which saves two write units."""
-    next_attempt_at: datetime | None = None
+    next_attempt_at: Instant | None = None
     attempts: int = 0
-    failing_since: datetime | None = None
-    refused_since: datetime | None = None
+    failing_since: Instant | None = None
+    refused_since: Instant | None = None
     """When the first try that the provider refused began. Such a row waits as `rejected`."""
     alone: bool = False
     """Its worker died while fetching its data, so it is next tried with nothing beside it."""
     token: int = 0
     """Names the latest claim."""
-    lease_until: datetime | None = None
-    started_at: datetime | None = None
-    accepted_at: datetime | None = None
-    delivered_at: datetime | None = None
-    settled_at: datetime | None = None
-    expires_at: datetime | None = None
+    lease_until: Instant | None = None
+    started_at: Instant | None = None
+    accepted_at: Instant | None = None
+    delivered_at: Instant | None = None
+    settled_at: Instant | None = None
+    expires_at: Instant | None = None
     version: str = ""
     provider_id: str = ""
     via: str = ""

@@ -5,6 +5,7 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+from hourhand.errors import Unreadable
 from hourhand.model import (
     Delivery,
     DeliveryKey,
@@ -65,6 +66,12 @@ class Table(Protocol[K, R]):
         With no group, read them all, in no promised order. A bad `after` is a HourhandError.
         Like `Store.due`, it leaves out a record that cannot be read, having set it aside.
         """
+
+    def unreadable(self, group: str) -> list[Unreadable]:
+        """The records that `page` leaves out of this group."""
+
+    def discard(self, keys: Sequence[K]) -> None:
+        """Delete records whatever they hold. Only an erase may, and only for unreadable ones."""
 
 
 class Backlog(NamedTuple):

@@ -93,6 +93,7 @@ def test_a_row_expires_after_it_is_settled_and_never_while_open(tmp_path):
 
     run_reconcile(world.until("04-04 08:59"))
     assert world.outcomes == ["01-04 sent", "01-05 pending"]
+    run_reconcile(world.until("04-04 09:10"))
     run_reconcile(world.until("06-01 00:00"))
     assert world.outcomes == ["01-05 pending"]
 
@@ -157,14 +158,14 @@ def test_a_recompute_goes_on_where_it_stopped(store, tmp_path, monkeypatch):
     monkeypatch.setattr(recompute, "PAGE", 4)
     world = World(store=new_store(store, tmp_path))
     world.save_many(10)
-    refresh, seen = recompute._refresh, []
+    refresh, seen = recompute.rewrite, []
 
-    def slowly(engine, page):
+    def slowly(store, page, change):
         seen.extend(each.key for each in page)
-        refresh(engine, page)
+        refresh(store, page, change)
         world.clock.sleep(300)
 
-    monkeypatch.setattr(recompute, "_refresh", slowly)
+    monkeypatch.setattr(recompute, "rewrite", slowly)
     upgrade(world, zone="Europe/Paris")
     assert len(seen) == 4
     for _ in range(4):

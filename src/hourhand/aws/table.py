@@ -17,7 +17,7 @@ from hourhand.aws import schema
 from hourhand.aws.clients import Clients, SharedConnection, chunks, tries
 from hourhand.clock import micros
 from hourhand.decoding import Decoded, Decoder
-from hourhand.errors import PageTokenError
+from hourhand.errors import PageTokenError, Unreadable
 from hourhand.model import Record
 from hourhand.ports import Page
 
@@ -86,18 +86,25 @@ class DynamoTable(Generic[K, Record]):
         page = _page(read(consistent_read=True, exclusive_start_key=start, limit=limit))
         return Page(self.decode(page.items).records, page.next)
 
+    def unreadable(self, group: str) -> list[Unreadable]:
+        return self.under((group,)).unreadable
+
+    def discard(self, keys: Sequence[K]) -> None:
+        self._clients.each(lambda key: self._connection.delete_item(self._name, *_split(key)), keys)
+
     def under(self, prefix: tuple[str, ...]) -> Decoded[Record]:
         """Read consistently every record whose key begins with these parts."""
         group, rest = _split(prefix)
         if not _storable(group, rest):
             return Decoded([], [])
+        beginning = rest.removesuffix("]") + ("," if prefix[1:] else "")
         items: list[Item] = []
         start = None
         while True:
             answer = self._connection.query(
                 self._name,
                 group,
-                Path(schema.REST).startswith(rest.removesuffix("]") + ","),
+                Path(schema.REST).startswith(beginning),
                 consistent_read=True,
                 exclusive_start_key=start,
             )

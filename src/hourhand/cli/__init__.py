@@ -56,6 +56,7 @@ COMMANDS: Commands = {
         "redrive": ("redrive:redrive", "Send a stack's dead letters back to their queues."),
         "halt": ("switch:halt", "Stop all sending, or one report's, and lose nothing."),
         "unhalt": ("switch:unhalt", "Lift a halt."),
+        "mend-clock": ("mend_clock:mend_clock", "Undo what a clock that was ahead recorded."),
         "console": ("console:console", "Open a web console for support staff."),
         "secret": ("secret:secret", "Print a secret that your backend needs."),
     },

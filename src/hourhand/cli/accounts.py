@@ -7,6 +7,7 @@ import click
 from hourhand.cli.output import json_option, note, print_json, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
+from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.service import accounts
 
 
@@ -20,6 +21,8 @@ def export_account(target: Target, account: str) -> None:
     It holds the subscriptions, deliveries and suppressions, and any kept copies in base64.
     """
     print_json([accounts.export(target.engine, account)])
+    if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries"], account):
+        raise SystemExit(1)
 
 
 @click.command()

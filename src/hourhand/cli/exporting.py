@@ -13,6 +13,7 @@ import click
 from hourhand.cli.output import note, progress
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
+from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.errors import HourhandError
 
 
@@ -58,6 +59,8 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
             f"{hashes:,} of them are keyed hashes of erased people. Only a project with the same "
             "secret `seed` can import those."
         )
+    if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries", "notes"]):
+        raise SystemExit(1)
 
 
 @contextmanager

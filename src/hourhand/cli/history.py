@@ -7,6 +7,7 @@ from hourhand.cli.listings import DELIVERY_COLUMNS
 from hourhand.cli.output import json_option, print_rows
 from hourhand.cli.selection import selecting
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import State
 from hourhand.service.deliveries import Selection, find, reports_of
 from hourhand.service.views import delivery_view
@@ -35,3 +36,4 @@ def history(target: Target, selection: Selection, states: tuple[State, ...], as_
         reports_of(target.engine, selection.report)  # A mistyped name is not an empty history.
     empty = "There are no deliveries yet." if selection == Selection() else "No delivery matches."
     print_rows(map(delivery_view, find(target.engine, selection)), DELIVERY_COLUMNS, as_json, empty)
+    warn_of_unreadable(target.engine.store, ["deliveries"], selection.account)

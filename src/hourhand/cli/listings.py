@@ -7,6 +7,7 @@ import click
 
 from hourhand.cli.output import Column, json_option, print_rows
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import Status
 from hourhand.service import deliveries, subscriptions
 from hourhand.service.drafts import parse_account
@@ -84,3 +85,4 @@ def list_(
     if account or report or statuses:
         empty = "No subscription matches."
     print_rows(chosen, SUBSCRIPTION_COLUMNS, as_json, empty)
+    warn_of_unreadable(engine.store, ["subscriptions"], account)

@@ -1,14 +1,18 @@
 """Bringing stored checkpoints up to date after an upgrade of `tzdata` or `holidays`."""
 
 import logging
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from hourhand.calendar import Schedule, data_version
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.stage import position
-from hourhand.dispatch.writes import read_note, update, write
+from hourhand.dispatch.writes import read_note, update, write, write_apart
 from hourhand.errors import HourhandError
 from hourhand.model import Note, NoteKey, Subscription, changed
+from hourhand.ports import Store
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +42,7 @@ def recompute(engine: Engine, deadline: datetime) -> None:
         if current and "after" not in note.value:
             return
         page = store.subscriptions.page(None, note.value["after"] if current else None, PAGE)
-        _refresh(engine, page.items)
+        rewrite(store, page.items, partial(refreshed, now=engine.clock.now()))
         value = {"version": version} | ({"after": page.next} if page.next else {})
         progress = Note(key=CALENDAR, value=value)
         [note] = write(store.notes, [(note, progress)])
@@ -48,19 +52,24 @@ def recompute(engine: Engine, deadline: datetime) -> None:
             log.info("Checkpoints now follow %s.", version, extra={"action": "recomputed"})
 
 
-def _refresh(engine: Engine, subscriptions: list[Subscription]) -> None:
-    while subscriptions:
-        now = engine.clock.now()
-        changes = [(old, new) for old in subscriptions if (new := _refreshed(old, now))]
-        results = write(engine.store.subscriptions, changes)
-        subscriptions = [
-            current
-            for (_, new), current in zip(changes, results, strict=True)
-            if current and current is not new
-        ]
+def rewrite(
+    store: Store,
+    subscriptions: list[Subscription],
+    change: Callable[[Subscription], Subscription | None],
+) -> list[Subscription]:
+    """Apply `change` to each, again where another writer gets in first. Returns those changed."""
+    made: list[Subscription] = []
+    with Failures() as failures:
+        while subscriptions:
+            changes = [(old, new) for old in subscriptions if (new := change(old))]
+            writes = write_apart(store.subscriptions, changes)
+            failures.keep(writes.error)
+            made += writes.made
+            subscriptions = [current for current in writes.lost.values() if current]
+    return made
 
 
-def _refreshed(subscription: Subscription, now: datetime) -> Subscription | None:
+def refreshed(subscription: Subscription, now: datetime) -> Subscription | None:
     """Whichever comes first: the cursor's occurrence at its new instant, or a reopened day.
 
     Going back is safe, because the ledger refuses a date that it already holds.

@@ -4,12 +4,15 @@ from datetime import datetime, timedelta
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
+from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import requeue
 from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
+from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.overdue import survey
 from hourhand.dispatch.recompute import recompute
 from hourhand.dispatch.tick import known_reports, tick
 from hourhand.dispatch.transitions import abandoned, lease_ran_out, settled
+from hourhand.dispatch.unreadable import expire_mended
 from hourhand.dispatch.waiting import is_deferring, mark_waiting
 from hourhand.dispatch.writes import written
 from hourhand.model import Delivery, Lane, Policy, Reason, State
@@ -30,36 +33,46 @@ def reconcile(engine: Engine, deadline: datetime) -> None:
         return now + (deadline - now) * part
 
     try:
-        until = share(1 / 3)
-        reports = known_reports(engine)
-        for report in engine.random.sample(reports, len(reports)):
-            if policy := engine.reports.get(report):
-                _look_after(engine, policy, until)
-            else:
-                _fail_removed(engine, report, until)
-            if engine.clock.now() >= until:
-                break
-        recompute(engine, share(1 / 2))
-        tick(engine, deadline)
-        engine.store.purge(engine.clock.now())
-        engine.artifacts.purge(engine.clock.now())
+        with Failures() as failures:
+            with failures.kept():
+                _sweep(engine, share(1 / 3), failures)
+            with failures.kept():
+                recompute(engine, share(1 / 2))
+            with failures.kept():
+                tick(engine, deadline)
+            expire_mended(engine.store, engine.clock, deadline)
+            if trusted := trusted_time(engine.store, engine.clock.now()):
+                engine.store.purge(trusted)
+                engine.artifacts.purge(trusted)
     finally:
         engine.observer.flush()
 
 
-def _look_after(engine: Engine, policy: Policy, deadline: datetime) -> None:
+def _sweep(engine: Engine, deadline: datetime, failures: Failures) -> None:
+    reports = known_reports(engine)
+    for report in engine.random.sample(reports, len(reports)):
+        with failures.kept():
+            if policy := engine.reports.get(report):
+                _look_after(engine, policy, deadline, failures)
+            else:
+                _fail_removed(engine, report, deadline, failures)
+        if engine.clock.now() >= deadline:
+            return
+
+
+def _look_after(engine: Engine, policy: Policy, deadline: datetime, failures: Failures) -> None:
     """A report with nothing open costs one look at each of its two lanes."""
     store, report = engine.store, policy.name
     if waiting := not is_empty(store, Lane.WAITING, report):
         mark_waiting(store, report, engine.clock.now())
     if queued := not is_empty(store, Lane.QUEUED, report):
-        _rescue(engine, policy, deadline)
+        _rescue(engine, policy, deadline, failures)
     now = engine.clock.now()
     late = survey(store, engine.queue, report, now).oldest if waiting or queued else timedelta()
     engine.observer.measure(Measure.OLDEST_OPEN, late.total_seconds(), report)
 
 
-def _rescue(engine: Engine, policy: Policy, deadline: datetime) -> None:
+def _rescue(engine: Engine, policy: Policy, deadline: datetime, failures: Failures) -> None:
     """Take back what dead workers held, and replace lost jobs.
 
     Age alone never shows that a job is lost: behind a backlog it can wait for hours.
@@ -73,10 +86,12 @@ def _rescue(engine: Engine, policy: Policy, deadline: datetime) -> None:
         return
     passed = now - (max(BUSY_GRACE, lease) if backlog.in_flight else lease)
     for rows in lane_rows(store, Lane.QUEUED, policy.name, now - lease):
-        _take_back(engine, policy, rows)
+        with failures.kept():
+            _take_back(engine, policy, rows)
         lost = [row for row in rows if row.state is State.PENDING and row.wake_at <= passed]
-        if count := requeue(engine, lost):
-            engine.observer.measure(Measure.REQUEUED, count, policy.name)
+        with failures.kept():
+            if count := requeue(engine, lost):
+                engine.observer.measure(Measure.REQUEUED, count, policy.name)
         if engine.clock.now() >= deadline:
             return
 
@@ -91,7 +106,7 @@ def _take_back(engine: Engine, policy: Policy, rows: list[Delivery]) -> None:
         recorded(engine, row)
 
 
-def _fail_removed(engine: Engine, report: str, deadline: datetime) -> None:
+def _fail_removed(engine: Engine, report: str, deadline: datetime, failures: Failures) -> None:
     """A removed report has no queue and no worker, so its open deliveries would never end."""
     until = engine.clock.now() - engine.settings.lease
     for lane in (Lane.QUEUED, Lane.WAITING):
@@ -104,7 +119,8 @@ def _fail_removed(engine: Engine, report: str, deadline: datetime) -> None:
                 for row in rows
                 if row.state is State.PENDING or lease_ran_out(row, now)
             ]
-            for row in written(engine.store.deliveries, changes):
-                recorded(engine, row)
+            with failures.kept():
+                for row in written(engine.store.deliveries, changes):
+                    recorded(engine, row)
             if now >= deadline:
                 return

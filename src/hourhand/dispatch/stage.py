@@ -6,13 +6,15 @@ The cursor moves last. Until it has, a crash only means that the same steps run 
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import enqueue
 from hourhand.dispatch.review import without_floods
 from hourhand.dispatch.transitions import staged
-from hourhand.dispatch.writes import write
+from hourhand.dispatch.writes import write_apart
 from hourhand.model import (
     Cursor,
     Delivery,
@@ -22,6 +24,7 @@ from hourhand.model import (
     Reason,
     State,
     Subscription,
+    SubscriptionKey,
     changed,
 )
 from hourhand.ports import Measure
@@ -34,22 +37,35 @@ LOOK_AGAIN = (timedelta(minutes=1), timedelta(hours=1))
 """The least and the most time between looks at a subscription that is set aside."""
 
 
+class Inserted(NamedTuple):
+    want_job: list[Delivery]
+    """As they are stored."""
+    incomplete: set[SubscriptionKey]
+    """Subscriptions with a row that could not be written."""
+
+
 def stage(
     engine: Engine, subscriptions: Sequence[Subscription], deadline: datetime | None = None
 ) -> bool:
-    """Stage all that these subscriptions owe up to the look-ahead. False if time ran out."""
+    """Stage all that these subscriptions owe up to the look-ahead. False if time ran out.
+
+    A write that fails holds up its own subscription only, and is raised when the rest are done.
+    """
     now = engine.clock.now()
     until = now + engine.settings.look_ahead
     behind = [each for each in subscriptions if is_due(each, until)]
-    while behind:
-        rows: list[Delivery] = []
-        advances = [(each, _plan(engine, each, rows, now, until)) for each in behind]
-        enqueue(engine, insert(engine, rows))
-        advanced = _advance(engine, advances, rows)
-        behind = [each for each in advanced if not each.problem and is_due(each, until)]
-        now = engine.clock.now()
-        if behind and deadline and now >= deadline:
-            return False
+    with Failures() as failures:
+        while behind:
+            rows: list[Delivery] = []
+            advances = [(each, _plan(engine, each, rows, now, until)) for each in behind]
+            inserted = insert(engine, rows, failures)
+            enqueue(engine, inserted.want_job)
+            advances = [(old, new) for old, new in advances if new.key not in inserted.incomplete]
+            advanced = _advance(engine, advances, rows, failures)
+            behind = [each for each in advanced if not each.problem and is_due(each, until)]
+            now = engine.clock.now()
+            if behind and deadline and now >= deadline:
+                return False
     return True
 
 
@@ -74,28 +90,34 @@ def position(occurrence: Occurrence) -> Cursor:
     return Cursor(occurrence.anchor, occurrence.local_time)
 
 
-def insert(engine: Engine, rows: list[Delivery]) -> list[Delivery]:
-    """Write each row unless its key is taken. Returns the stored rows that want a job."""
+def insert(engine: Engine, rows: list[Delivery], failures: Failures) -> Inserted:
+    """Write each row unless its key is taken, as it is by a row that cannot be read."""
     changes: list[tuple[Delivery | None, Delivery]] = [
         (None, row) for row in {row.key: row for row in rows}.values()
     ]
-    want_job, count = [], 0
+    stored: list[Delivery] = []
+    incomplete: set[SubscriptionKey] = set()
+    count = 0
     while changes:
-        results, again = write(engine.store.deliveries, changes), []
-        for (_, row), current in zip(changes, results, strict=True):
-            if current is row:
-                count += 1
-                if not row.open:
-                    engine.observer.recorded(row)
-            elif current is None or replaceable(current, row.revision):
+        writes, again = write_apart(engine.store.deliveries, changes), []
+        failures.keep(writes.error)
+        incomplete.update(key.subscription for key in writes.failed)
+        count += len(writes.made)
+        stored += writes.made
+        for row in writes.made:
+            if not row.open:
+                engine.observer.recorded(row)
+        for row in (row for _, row in changes if row.key in writes.lost):
+            current = writes.lost[row.key]
+            if current is None or replaceable(current, row.revision):
                 again.append((current, _replacing(current, row)))
-                continue
-            if current and current.state is State.PENDING and current.lane is Lane.QUEUED:
-                want_job.append(current)
+            else:
+                stored.append(current)
         changes = again
     if count:
         engine.observer.measure(Measure.STAGED, count)
-    return want_job
+    want_job = [row for row in stored if row.state is State.PENDING and row.lane is Lane.QUEUED]
+    return Inserted(want_job, incomplete)
 
 
 def replaceable(row: Delivery, revision: int) -> bool:
@@ -109,13 +131,17 @@ def replaceable(row: Delivery, revision: int) -> bool:
 
 
 def _advance(
-    engine: Engine, advances: list[tuple[Subscription, Subscription]], rows: list[Delivery]
+    engine: Engine,
+    advances: list[tuple[Subscription, Subscription]],
+    rows: list[Delivery],
+    failures: Failures,
 ) -> list[Subscription]:
     """Move the cursors. A subscription that is gone was erased, and its new rows must go too."""
-    results = list(zip(advances, write(engine.store.subscriptions, advances), strict=True))
-    if gone := {new.key for (_, new), current in results if current is None}:
+    writes = write_apart(engine.store.subscriptions, advances)
+    failures.keep(writes.error)
+    if gone := {key for key, current in writes.lost.items() if current is None}:
         engine.store.deliveries.remove([row for row in rows if row.key.subscription in gone])
-    return [new for (_, new), current in results if current is new]
+    return writes.made
 
 
 def _replacing(old: Delivery | None, new: Delivery) -> Delivery:

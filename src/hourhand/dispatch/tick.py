@@ -1,10 +1,12 @@
 """The tick: stage what is coming due, wake retries, and move the watermark."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import Failures
+from hourhand.dispatch.leaps import SKEW, note_time
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
 from hourhand.dispatch.wake import wake
@@ -13,6 +15,8 @@ from hourhand.model import Note, NoteKey, Subscription
 from hourhand.ports import Measure, Store
 
 PAGE = 500
+LONGEST_SCAN = timedelta(minutes=15) + SKEW
+"""A lease that ends later than this was taken by a clock that was ahead."""
 
 WATERMARK = NoteKey("meta", "watermark")
 
@@ -20,35 +24,49 @@ WATERMARK = NoteKey("meta", "watermark")
 def tick(engine: Engine, deadline: datetime, fan_out: Callable[[int], None] | None = None) -> None:
     """`fan_out` has `scan_shard` run elsewhere, for a shard with more than a page of work."""
     store, now = engine.store, engine.clock.now()
-    until = now + engine.settings.look_ahead
     try:
-        firsts = store.each_shard(lambda shard: store.due(shard, until, None, PAGE))
-        unfinished, oldest = set(range(len(firsts))), now
-        # A random order, so that a run of ticks that meet their deadline starves no shard.
-        for shard in engine.random.sample(sorted(unfinished), len(unfinished)):
-            if engine.clock.now() >= deadline:
-                break
-            page = firsts[shard]
-            oldest = min([oldest, *(each.next_due_at or now for each in page.items[:1])])
-            if page.next is None:
-                if _stage(engine, page.items, deadline):
+        with Failures() as failures:
+            with failures.kept():
+                note_time(store, now, watermark(store))
+            with failures.kept():
+                _scan(engine, now, deadline, fan_out, failures)
+            wake(engine, deadline)
+    finally:
+        engine.observer.flush()
+
+
+def _scan(
+    engine: Engine,
+    now: datetime,
+    deadline: datetime,
+    fan_out: Callable[[int], None] | None,
+    failures: Failures,
+) -> None:
+    store, until = engine.store, now + engine.settings.look_ahead
+    firsts = store.each_shard(lambda shard: store.due(shard, until, None, PAGE))
+    unfinished = set(range(len(firsts)))
+    # A random order, so that a run of ticks that meet their deadline starves no shard.
+    for shard in engine.random.sample(sorted(unfinished), len(unfinished)):
+        if engine.clock.now() >= deadline:
+            break
+        with failures.kept():
+            if firsts[shard].next is None:
+                if _stage(engine, firsts[shard].items, deadline):
                     unfinished.remove(shard)
             elif fan_out:
                 fan_out(shard)
             else:
                 scan_shard(engine, shard, deadline)
-        engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
-        _move_watermark(engine, unfinished, now)
-        wake(engine, deadline)
-    finally:
-        engine.observer.flush()
+    oldest = min([now, *(each.next_due_at or now for page in firsts for each in page.items[:1])])
+    engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
+    _move_watermark(engine, unfinished, now)
 
 
 def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
     """Stage one busy shard under a lease, so that overlapping ticks do not repeat the work."""
     store, key, now = engine.store, _shard_key(shard), engine.clock.now()
     before = read_note(store, key)
-    if (instant(before, "lease_until") or now) > now:
+    if now < (instant(before, "lease_until") or now) <= max(now + LONGEST_SCAN, deadline):
         return
     value = before.value if before else {}
     lease = Note(key=key, value={**value, "lease_until": deadline.isoformat()})
@@ -56,9 +74,11 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
         return
     try:
         due = partial(store.due, shard, now + engine.settings.look_ahead, limit=PAGE)
-        for items in pages(due):
-            if engine.clock.now() >= deadline or not _stage(engine, items, deadline):
-                return
+        with Failures() as failures:
+            for items in pages(due):
+                with failures.kept():
+                    if engine.clock.now() >= deadline or not _stage(engine, items, deadline):
+                        return
         value = {"scanned_at": now.isoformat()}
     finally:
         store.notes.swap([(lease, Note(key=key, value={**value, "lease_until": None}))])
@@ -68,6 +88,13 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
 def watermark(store: Store) -> datetime | None:
     """Everything that was due by this instant has been staged."""
     return instant(read_note(store, WATERMARK), "at")
+
+
+def rewind_watermark(store: Store, to: datetime) -> None:
+    def rewound(old: Note | None) -> Note | None:
+        return old and Note(key=WATERMARK, value={**old.value, "at": to.isoformat()})
+
+    update(store.notes, WATERMARK, rewound)
 
 
 def known_reports(engine: Engine) -> list[str]:
@@ -95,7 +122,11 @@ def _move_watermark(engine: Engine, unfinished: set[int], now: datetime) -> None
     keys = [_shard_key(shard) for shard in unfinished]
     notes = engine.store.notes.get(keys) if keys else {}
     scans = [instant(notes.get(key), "scanned_at") for key in keys]
-    reached = [min(filter(None, [now, *scans]))] if all(scans) else []
+    reached = (
+        [min(filter(None, [now, *scans]))]
+        if all(at and at < now + LONGEST_SCAN for at in scans)
+        else []
+    )
 
     def moved(old: Note | None) -> Note:
         at = max(filter(None, [*reached, instant(old, "at")]), default=None)

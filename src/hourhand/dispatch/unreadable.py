@@ -5,7 +5,8 @@ A store calls `set_aside` whenever a read meets one, so no caller can pass one o
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time
 from functools import partial
 from typing import Any
 
@@ -13,13 +14,13 @@ import msgspec
 
 from hourhand.dispatch.writes import pages, read_apart
 from hourhand.errors import Unreadable, UnreadableError
-from hourhand.model import DeliveryKey, Note, NoteKey, SubscriptionKey
-from hourhand.ports import Store, Table
+from hourhand.model import Delivery, DeliveryKey, Note, NoteKey, State, SubscriptionKey, changed
+from hourhand.ports import Clock, Store, Table
 
 log = logging.getLogger(__name__)
 
 KIND = "unreadable"
-PAGE = 500
+MOST = 500
 KEY_TYPES: dict[str, Any] = {
     "subscriptions": SubscriptionKey,
     "deliveries": DeliveryKey,
@@ -48,19 +49,39 @@ def set_aside(notes: Table[NoteKey, Note], records: Sequence[Unreadable]) -> Non
 
 
 def unreadable_records(store: Store) -> list[Unreadable]:
-    """Those that have been met and still cannot be read."""
-    return [each for notes in _listed(store) for each in _still_unreadable(store, notes)]
-
-
-def forget_mended(store: Store) -> None:
-    """Shorten the list, whose entries name accounts, to what is still unreadable."""
+    """Those that have been met and still cannot be read. Of a great many, the first MOST or so."""
+    records: list[Unreadable] = []
     for notes in _listed(store):
-        still = {_note_key(each) for each in _still_unreadable(store, notes)}
-        store.notes.remove([note for note in notes if note.key not in still])
+        records += _still_unreadable(store, notes)
+        if len(records) >= MOST:
+            break
+    return sorted(records)
 
 
-def _listed(store: Store) -> list[list[Note]]:
-    return list(pages(partial(store.notes.page, KIND, limit=PAGE)))
+def expire_mended(store: Store, clock: Clock, deadline: datetime) -> None:
+    """Leave the entries of records that are mended or gone to the purge."""
+    for notes in _listed(store):
+        still, now = {_note_key(each) for each in _still_unreadable(store, notes)}, clock.now()
+        over = [note for note in notes if note.key not in still and not note.expires_at]
+        store.notes.swap([(note, changed(note, expires_at=now)) for note in over])
+        if now >= deadline:
+            return
+
+
+def forget_account(store: Store, account: str) -> None:
+    """For an erase: an entry holds its record's key."""
+    for notes in _listed(store):
+        store.notes.remove([note for note in notes if note.value["key"][0] == account])
+
+
+def presumed_sent(key: DeliveryKey) -> Delivery:
+    """Stands in for an unreadable row where a date must not be sent twice. It is never stored."""
+    at = datetime.combine(key.local_date, time(), UTC)
+    return Delivery(key=key, state=State.SENT, revision=0, zone="UTC", due_at=at, wake_at=at)
+
+
+def _listed(store: Store) -> Iterator[list[Note]]:
+    return pages(partial(store.notes.page, KIND, limit=MOST))
 
 
 def _still_unreadable(store: Store, notes: list[Note]) -> list[Unreadable]:

@@ -1,14 +1,16 @@
 """Wake: give jobs to waiting deliveries whose time is near."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.holds import Holds, hold_key
 from hourhand.dispatch.jobs import requeue
 from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
 from hourhand.dispatch.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
 from hourhand.dispatch.writes import instant
-from hourhand.model import Lane
+from hourhand.model import Delivery, Lane
 from hourhand.ports import Store
 
 PROBE_ROWS = 10
@@ -23,23 +25,31 @@ def wake(engine: Engine, deadline: datetime) -> None:
     reports = sorted(marks.keys() & engine.reports.keys())
     if not reports:
         return
-    holds, until = Holds.read(store, reports), now + engine.settings.look_ahead
-    for report in engine.random.sample(reports, len(reports)):
-        if holds.on(report, now):
-            continue
-        probe_due = instant(holds.notes.get(hold_key(report)), "until")
-        if probe_due and now < probe_due + PROBE_PATIENCE:
-            # One send tests the provider. If it fails, every other row would only be put back.
-            requeue(engine, lane_head(store, Lane.WAITING, report, until, PROBE_ROWS)[:PROBE_ROWS])
-        else:
-            for rows in lane_rows(store, Lane.WAITING, report, until):
-                requeue(engine, rows)
-                if engine.clock.now() >= deadline:
-                    return
-        if may_clear(marks[report], now):
-            _clear_or_renew(store, report, marks[report], now)
-        if engine.clock.now() >= deadline:
-            return
+    holds = Holds.read(store, reports)
+    free = [report for report in reports if not holds.on(report, now)]
+    with Failures() as failures:
+        for report in engine.random.sample(free, len(free)):
+            with failures.kept():
+                probe_due = instant(holds.notes.get(hold_key(report)), "until")
+                for rows in _rows_to_wake(engine, report, probe_due, now):
+                    with failures.kept():
+                        requeue(engine, rows)
+                    if engine.clock.now() >= deadline:
+                        return
+                if may_clear(marks[report], now):
+                    _clear_or_renew(store, report, marks[report], now)
+            if engine.clock.now() >= deadline:
+                return
+
+
+def _rows_to_wake(
+    engine: Engine, report: str, probe_due: datetime | None, now: datetime
+) -> Iterable[list[Delivery]]:
+    store, until = engine.store, now + engine.settings.look_ahead
+    if probe_due and probe_due <= now < probe_due + PROBE_PATIENCE:
+        # One send tests the provider. If it fails, every other row would only be put back.
+        return [lane_head(store, Lane.WAITING, report, until, PROBE_ROWS)[:PROBE_ROWS]]
+    return lane_rows(store, Lane.WAITING, report, until)
 
 
 def _clear_or_renew(store: Store, report: str, marked_at: datetime, now: datetime) -> None:

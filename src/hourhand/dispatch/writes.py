@@ -1,5 +1,6 @@
 """Conditional writes and paged reads, as every step of the protocol uses them."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -7,6 +8,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hourhand.errors import UnreadableError
 from hourhand.model import Note, NoteKey, Record
 from hourhand.ports import Page, Store, Table
+
+log = logging.getLogger(__name__)
+
+GIVE_UP_AFTER = 3
+"""Writes that fail in a row, each by itself, show that the store is at fault and not a record."""
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -45,10 +51,74 @@ def write(
     return results
 
 
+class Writes(NamedTuple, Generic[Record]):
+    """How each of many changes ended. One whose record cannot be read is in none of these."""
+
+    made: list[Record]
+    lost: dict[Any, Record | None]
+    """By key, what another writer left there instead."""
+    failed: set[Any]
+    """The keys of changes that the store would not take, and may be tried again."""
+    error: Exception | None
+    """Why, if any failed."""
+
+
+def write_apart(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]]
+) -> Writes[Record]:
+    """Try each change, whatever becomes of the others."""
+    try:
+        won = table.swap(changes) if changes else []
+    except Exception as error:
+        return _salvage(table, changes, error)
+    return _outcome(table, changes, won)
+
+
 def written(table: Table[Any, Record], changes: Sequence[tuple[Record, Record]]) -> list[Record]:
-    """Try each change, and return those that were made."""
-    results = write(table, changes)
-    return [new for (_, new), current in zip(changes, results, strict=True) if current is new]
+    """Try each change, and return those that were made. It raises only if none was."""
+    writes = write_apart(table, changes)
+    if writes.error:
+        if not writes.made:
+            raise writes.error
+        text, extra = "%d of %d writes failed and are left for later.", {"action": "error"}
+        log.error(text, len(writes.failed), len(changes), exc_info=writes.error, extra=extra)
+    return writes.made
+
+
+def _outcome(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]], won: list[bool]
+) -> Writes[Record]:
+    tried = [(new, ok) for (_, new), ok in zip(changes, won, strict=True)]
+    stored = read_apart(table, [new.key for new, ok in tried if not ok])
+    writes: Writes[Record] = Writes([], {}, set(), None)
+    for new, ok in tried:
+        current = new if ok else stored.found.get(new.key)
+        if current and current.stamp == new.stamp:
+            writes.made.append(new)
+        elif new.key not in stored.unreadable:
+            writes.lost[new.key] = current
+    return writes
+
+
+def _salvage(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]], error: Exception
+) -> Writes[Record]:
+    """After a batch has failed, find what it left undone and try that one change at a time."""
+    undone = _outcome(table, changes, [False] * len(changes)).lost
+    failed, in_a_row = set(undone), 0
+    for old, new in changes:
+        if new.key in undone and in_a_row < GIVE_UP_AFTER:
+            try:
+                table.swap([(old, new)])
+            except Exception:
+                in_a_row += 1
+            else:
+                failed.remove(new.key)
+                in_a_row = 0
+    writes = _outcome(table, changes, [False] * len(changes))
+    failed &= writes.lost.keys()
+    lost = {key: current for key, current in writes.lost.items() if key not in failed}
+    return Writes(writes.made, lost, failed, error if failed else None)
 
 
 def update(

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.writes import read_apart
 from hourhand.errors import ComposeError
 from hourhand.local.queue import SqliteQueue
 from hourhand.model import Delivery, DeliveryKey, Message, Pack, Subscription, changed
@@ -74,8 +75,10 @@ class RenderingAhead:
             return False
         shelf.packs.append(found)
         _, pack = found
-        subscriptions = store.subscriptions.get([key.subscription for key in pack.keys])
-        for key, row in store.deliveries.get(pack.keys).items():
+        subscriptions = read_apart(
+            store.subscriptions, [key.subscription for key in pack.keys]
+        ).found
+        for key, row in read_apart(store.deliveries, pack.keys).found.items():
             subscription = subscriptions.get(key.subscription)
             if not (subscription and subscription.active) or key in shelf.renderings:
                 continue

@@ -9,6 +9,7 @@ from functools import partial
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import publish
+from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.worker import Job, Worker
@@ -77,7 +78,8 @@ class Runner:
     def _reconcile(self) -> float:
         now = self._engine.clock.now()
         reconcile(self._engine, now + CHORE_TIME)
-        self._queue.discard(now - KEEP_MESSAGES)
+        if trusted := trusted_time(self._engine.store, now):
+            self._queue.discard(trusted - KEEP_MESSAGES)
         return min(RECONCILE_SECONDS, self._engine.settings.lease.total_seconds())
 
     def _publish(self, publisher: Publisher) -> float:

@@ -13,6 +13,7 @@ import msgspec
 from hourhand.clock import micros
 from hourhand.decoding import Decoded, Decoder, SetAside, ledger_rows
 from hourhand.dispatch.unreadable import set_aside
+from hourhand.dispatch.writes import read_apart
 from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local.database import Database
 from hourhand.local.queue import SqliteQueue
@@ -152,6 +153,13 @@ class SqliteTable(Generic[K, Record]):
             return Page(records)
         return Page(records, base64.urlsafe_b64encode(rows[limit - 1][0]).decode())
 
+    def unreadable(self, group: str) -> list[Unreadable]:
+        return self.select("key > ? AND key < ?", _beginning_with(group)).unreadable
+
+    def discard(self, keys: Sequence[K]) -> None:
+        for key in keys:
+            self._database.change(f"DELETE FROM {self._name} WHERE key = ?", [_text(key)])
+
     def purge(self, now: datetime) -> None:
         expired = f"SELECT id FROM {self._name} WHERE expires_at <= ? LIMIT {PURGE_AT_ONCE}"
         sql = f"DELETE FROM {self._name} WHERE id IN ({expired})"
@@ -239,7 +247,12 @@ class SqliteStore:
 
     def scrub(self) -> None:
         """The queue shares the file, and its jobs hold their deliveries' keys."""
-        SqliteQueue(self.database).retain(self.deliveries.get)
+
+        def stored(keys: Sequence[DeliveryKey]) -> set[DeliveryKey]:
+            rows = read_apart(self.deliveries, keys)
+            return rows.found.keys() | rows.unreadable
+
+        SqliteQueue(self.database).retain(stored)
         self.database.rewrite()
 
     def close(self) -> None:

@@ -14,10 +14,12 @@ from hourhand.addresses import parse_address
 from hourhand.dispatch import events, hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import revise
+from hourhand.dispatch.unreadable import forget_account, presumed_sent
 from hourhand.dispatch.writes import drop_note, pages, update
-from hourhand.errors import NotFoundError
+from hourhand.errors import NotFoundError, Unreadable, UnreadableError
 from hourhand.model import (
     Delivery,
+    DeliveryKey,
     Note,
     NoteKey,
     Reason,
@@ -28,7 +30,7 @@ from hourhand.model import (
     SubscriptionKey,
     changed,
 )
-from hourhand.ports import Table
+from hourhand.ports import Store, Table
 from hourhand.service import suppressions
 from hourhand.service.drafts import parse_account
 from hourhand.service.send_now import request_kind
@@ -71,6 +73,8 @@ def export(engine: Engine, account: str) -> Export:
     subscriptions = _all(engine.store.subscriptions, account)
     rows = _all(engine.store.deliveries, account)
     if not subscriptions and not rows:
+        if unreadable := _unreadable(engine.store, account):
+            raise UnreadableError(unreadable, {})
         raise NotFoundError(
             f"Nothing is kept about account {account!r}. Accounts are case-sensitive.",
             field="account",
@@ -108,12 +112,15 @@ def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased
         erased.events += _remove_events(engine, account, known)
         engine.artifacts.erase(account)
         store.notes.remove(_all(store.notes, request_kind(account)))
-        if rows:
+        if unreadable := _unreadable(store, account):
+            _erase_unreadable(engine, unreadable, erased)
+        elif rows:
             erased.deliveries += sum(store.deliveries.remove(rows))
         elif subscriptions:
             erased.subscriptions += sum(store.subscriptions.remove(subscriptions))
         else:
             break
+    forget_account(store, account)
     drop_note(store, hashed.key_for(engine, hashed.OWNER, account))
     erased.address_may_remain = signs and not suppressed
     engine.observer.flush()
@@ -123,6 +130,33 @@ def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased
 
 def _all(table: Table[Any, Record], group: str) -> list[Record]:
     return [each for page in pages(partial(table.page, group, limit=PAGE)) for each in page]
+
+
+def _unreadable(store: Store, account: str) -> list[Unreadable]:
+    return store.deliveries.unreadable(account) + store.subscriptions.unreadable(account)
+
+
+def _erase_unreadable(engine: Engine, records: list[Unreadable], erased: Erased) -> None:
+    """The hashes assume the worst: that a subscription had opted out, and a date had been sent."""
+    store, now = engine.store, engine.clock.now()
+    rows = [presumed_sent(DeliveryKey(*r.key)) for r in records if r.table == "deliveries"]
+    subscriptions = [
+        Subscription(
+            key=SubscriptionKey(*each.key),
+            to="",
+            schedule="",
+            status=Status.UNSUBSCRIBED,
+            changed_at=now,
+            owes_since=now,
+        )
+        for each in records
+        if each.table == "subscriptions"
+    ]
+    _leave_hashes(engine, subscriptions, rows)
+    store.deliveries.discard([row.key for row in rows])
+    store.subscriptions.discard([each.key for each in subscriptions])
+    erased.deliveries += len(rows)
+    erased.subscriptions += len(subscriptions)
 
 
 def _copies(engine: Engine, rows: list[Delivery]) -> Iterator[Copy]:

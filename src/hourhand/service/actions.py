@@ -14,8 +14,8 @@ from hourhand.dispatch.events import recorded
 from hourhand.dispatch.jobs import enqueue
 from hourhand.dispatch.review import stopped
 from hourhand.dispatch.transitions import queued, settled, waiting
-from hourhand.dispatch.writes import write
-from hourhand.errors import ConflictError, HourhandError, PageTokenError
+from hourhand.dispatch.writes import read_apart, write
+from hourhand.errors import ConflictError, HourhandError, PageTokenError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
 from hourhand.service import deliveries
 from hourhand.service.deliveries import Selection
@@ -191,10 +191,15 @@ def _apply(
     refused: list[Refusal] = []
     while rows:
         owners = [row.key.subscription for row in rows if action in _SENDS_AS]
-        subscriptions, now = engine.store.subscriptions.get(owners), engine.clock.now()
+        subscriptions, now = read_apart(engine.store.subscriptions, owners), engine.clock.now()
         changes: list[tuple[Delivery, Delivery]] = []
         for row in rows:
-            new = _next(engine, action, row, subscriptions.get(row.key.subscription), now)
+            owner = row.key.subscription
+            new = (
+                f"Its subscription cannot be read. {UnreadableError.REMEDY}"
+                if owner in subscriptions.unreadable
+                else _next(engine, action, row, subscriptions.found.get(owner), now)
+            )
             if isinstance(new, str):
                 refused.append(Refusal(row.key, new))
             else:

@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.errors import HourhandError
-from hourhand.model import State, Subscription
+from hourhand.dispatch.unreadable import unreadable_records
+from hourhand.errors import HourhandError, UnreadableError
+from hourhand.model import State, Subscription, SubscriptionKey
+from hourhand.ports import Store
 from hourhand.service.calendars import (
     Absence,
     Span,
@@ -93,12 +95,24 @@ def step(engine: Engine, selection: Selection, after: str | None = None) -> Audi
     for subscription, occurrence, key, row in paired(engine, due):
         why = None if row else absence(engine, subscription, occurrence)
         if why in (Absence.HOLE, Absence.NOT_STAGED):
-            row = twins.of(subscription, occurrence)
+            try:
+                row = twins.of(subscription, occurrence)
+            except UnreadableError:
+                continue  # Its row may be the unreadable one, which is a finding of its own.
         if row:
             states[row.state] += 1
         elif why is Absence.HOLE or why is Absence.NOT_STAGED:
             findings.append(Finding(why, *key[:5], occurrence.due_at))
         elif why is Absence.BEFORE_CHANGE or why is Absence.BEFORE_CUTOFF:
             unjudged.add((Unjudged(why), subscription.key))
+    if following is None:
+        findings += _unreadable(engine.store, selection)
     causes = Counter(cause for cause, _ in unjudged)
     return Audit(findings, len(subscriptions), dict(states), dict(causes), following)
+
+
+def _unreadable(store: Store, selection: Selection) -> Iterator[Finding]:
+    """The walk has met them by its last step."""
+    for each in unreadable_records(store):
+        if each.table != "notes" and selection.includes(owner := SubscriptionKey(*each.key[:3])):
+            yield Finding(Absence.SET_ASIDE, *owner, detail=f"Cannot be read: {each}.")

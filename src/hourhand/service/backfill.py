@@ -6,7 +6,7 @@ from functools import partial
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.transitions import staged
-from hourhand.errors import HourhandError
+from hourhand.errors import HourhandError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
 from hourhand.service.actions import (
     Change,
@@ -135,8 +135,12 @@ class _Plan:
     def _propose(self, subscription: Subscription, old: Delivery | None, new: Delivery) -> None:
         if why := self._why_not(subscription, new):
             self.refused.append(Refusal(new.key, why))
-        elif not self._twins.of_row(subscription, new):
-            self.changes.append((old, new))
+            return
+        try:
+            if not self._twins.of_row(subscription, new):
+                self.changes.append((old, new))
+        except UnreadableError as error:
+            self.refused.append(Refusal(new.key, str(error)))
 
     def _why_not(self, subscription: Subscription, row: Delivery) -> str | None:
         cutoff = self._engine.settings.cutoff

@@ -13,6 +13,7 @@ from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
 from hourhand.dispatch.review import twins
 from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.transitions import staged
+from hourhand.dispatch.writes import read_apart
 from hourhand.errors import HourhandError
 from hourhand.model import Delivery, DeliveryKey, Subscription
 from hourhand.ports import Page
@@ -92,13 +93,14 @@ def occurrences_in(schedule: Schedule, span: Span) -> Iterator[Occurrence]:
 
 
 def paired(engine: Engine, due: Iterable[tuple[Subscription, Occurrence]]) -> Iterator[Pair]:
-    """Each occurrence with its row, read in batches."""
+    """Each occurrence with its row, read in batches. One whose row is unreadable is left out."""
     rest = iter(due)
     while batch := list(islice(rest, READ_AT_ONCE)):
         keys = [DeliveryKey(*owner.key, each.local_date, each.slot) for owner, each in batch]
-        rows = engine.store.deliveries.get(keys)
+        rows = read_apart(engine.store.deliveries, keys)
         for (owner, each), key in zip(batch, keys, strict=True):
-            yield Pair(owner, each, key, rows.get(key))
+            if key not in rows.unreadable:
+                yield Pair(owner, each, key, rows.found.get(key))
 
 
 def absence(engine: Engine, subscription: Subscription, occurrence: Occurrence) -> Absence:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from hourhand.dispatch.engine import Engine, find_policy
 from hourhand.dispatch.reconcile import FAR_AHEAD
 from hourhand.dispatch.tick import known_reports
-from hourhand.dispatch.writes import pages
+from hourhand.dispatch.writes import pages, read_apart
 from hourhand.errors import HourhandError, NotFoundError, PageTokenError
 from hourhand.model import Delivery, DeliveryKey, Lane, State, SubscriptionKey
 from hourhand.ports import Page
@@ -154,7 +154,7 @@ def _read(
     if part is None:
         return store.deliveries.page(account, after, limit)
     keys, following = store.lane(*part, engine.clock.now() + FAR_AHEAD, after, limit)
-    rows = store.deliveries.get(keys) if keys else {}
+    rows = read_apart(store.deliveries, keys).found
     # The index only gives hints: a row that has left this lane is found in its new one.
     return Page([rows[k] for k in keys if k in rows and rows[k].lane is part.lane], following)
 
@@ -164,6 +164,6 @@ def _by_key(
 ) -> Page[Delivery]:
     start = max(read_token(after, int), 0) if after else 0
     wanted, end = keys[start : start + limit], start + limit
-    rows = engine.store.deliveries.get(wanted)
+    rows = read_apart(engine.store.deliveries, wanted).found
     found = [rows[key] for key in wanted if key in rows and selection.matches(rows[key])]
     return Page(found, write_token(end) if end < len(keys) else None)

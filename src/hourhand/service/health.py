@@ -12,9 +12,12 @@ from hourhand.dispatch.counts import Count
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.overdue import PICK_UP_WITHIN, Cause, Stage, Survey, checkpoints, survey
 from hourhand.dispatch.tick import known_reports, watermark
+from hourhand.dispatch.unreadable import MOST, unreadable_records
+from hourhand.errors import UnreadableError
 from hourhand.model import Lane, Policy, Reason, State
 from hourhand.ports import Measure, Store
 from hourhand.service import switch, tally, trends
+from hourhand.service.clock_jump import jumped_to
 from hourhand.service.switch import Hold
 from hourhand.service.trends import Counts
 from hourhand.service.wording import cause_text, duration
@@ -76,7 +79,8 @@ def diagnose(engine: Engine) -> Diagnosis:
     mark, holds = watermark(store), switch.holds(engine)
     set_aside = _set_aside(due.set_aside, latest)
 
-    troubles = [*tick_troubles(mark, now), *(_hold(hold, surveys, now) for hold in holds)]
+    troubles = [*_clock(store, now), *tick_troubles(mark, now), *_unreadable(store)]
+    troubles += [_hold(hold, surveys, now) for hold in holds]
     for report, found in surveys.items():
         policy = policy_of(engine.reports, report)
         troubles += [*_overdue(policy, found, now), *_lately(store, policy, latest)]
@@ -107,6 +111,22 @@ def tick_troubles(mark: datetime | None, now: datetime) -> Iterator[Trouble]:
         yield Trouble("No tick has finished yet.", _START_TICKS)
     elif now - mark > STALE_AFTER:
         yield Trouble(f"No tick has finished for {_span(now - mark)}.", _START_TICKS)
+
+
+def _clock(store: Store, now: datetime) -> Iterator[Trouble]:
+    if furthest := jumped_to(store, now):
+        yield Trouble(
+            f"A tick has run at {furthest:%Y-%m-%d %H:%M} UTC, which by this clock is "
+            f"{_span(furthest - now)} from now. Dates before then may not go out.",
+            "Set the clock right. If it was ahead, then run `hourhand mend-clock`.",
+        )
+
+
+def _unreadable(store: Store) -> Iterator[Trouble]:
+    if records := unreadable_records(store):
+        count, named = Count(len(records), len(records) >= MOST), "; ".join(map(str, records[:3]))
+        text = f"Stored records that cannot be read: {count}, including {named}."
+        yield Trouble(text, UnreadableError.REMEDY)
 
 
 def _set_aside(counted: Count, latest: list[Counts]) -> Count:

@@ -13,8 +13,9 @@ from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
 from hourhand.dispatch.stage import owed_occurrences, replaceable
-from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Origin, State, Subscription, SubscriptionKey
+from hourhand.dispatch.unreadable import presumed_sent
+from hourhand.errors import HourhandError, UnreadableError
+from hourhand.model import Delivery, DeliveryKey, Origin, State, Subscription, SubscriptionKey
 from hourhand.service.suppressions import Cause
 
 Instant = Annotated[datetime, Meta(tz=True)]
@@ -117,7 +118,11 @@ def progress_of(
 
 
 def _ledger(engine: Engine, subscription: Subscription, since: date) -> list[Delivery]:
-    return [row for row in engine.store.ledger(subscription.key, since) if not row.key.request]
+    try:
+        rows = engine.store.ledger(subscription.key, since)
+    except UnreadableError as error:
+        rows = [*error.found.values(), *(presumed_sent(DeliveryKey(*r.key)) for r in error.records)]
+    return [row for row in rows if not row.key.request]
 
 
 def _is_taken(row: Delivery) -> bool:
