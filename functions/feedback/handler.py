@@ -6,7 +6,7 @@ from hourhand.aws.invocation import Event, come_again, entry_point
 from hourhand.aws.metrics import logger
 from hourhand.aws.ses_events import Feedback, read_feedback
 from hourhand.aws.wiring import Stack, own_observer
-from hourhand.service.feedback import record_feedback
+from hourhand.service.feedback import Heard, record_feedback
 
 
 @entry_point
@@ -15,8 +15,7 @@ def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
     for record in event["Records"]:
         try:
             if feedback := read_feedback(record["body"], stack.resources.configuration_set):
-                record_feedback(stack.engine, *feedback)
-                _measure(stack, feedback)
+                _measure(feedback, record_feedback(stack.engine, *feedback))
         except Exception:
             logger().exception("Not recorded", action="feedback", message_id=record["messageId"])
             failed.append(record)
@@ -24,12 +23,12 @@ def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
     return come_again(stack, failed)
 
 
-def _measure(stack: Stack, feedback: Feedback) -> None:
+def _measure(feedback: Feedback, heard: Heard) -> None:
     key, observer = feedback.key, own_observer()
     logger().info(feedback.kind, action="feedback", key=key.digest, report=key.report)
-    if feedback.kind in ("bounced", "complained"):
+    if not heard.counts:
+        return
+    if feedback.kind != "delivered":
         observer.add(feedback.kind.title(), 1, key.report)
-    elif feedback.kind == "delivered" and (
-        row := stack.engine.store.deliveries.get([key]).get(key)
-    ):
-        observer.span("DueToDelivered", row.late_from, feedback.at, key.report)
+    elif heard.row:
+        observer.span("DueToDelivered", heard.row.late_from, feedback.at, key.report)

@@ -22,8 +22,7 @@ def read(event_type, configuration_set="ours", **happening):
         ("Reject", {"reason": "Bad content"}, "rejected", SENT_AT),
         ("Delivery", {}, "delivered", HAPPENED_AT),
         ("Bounce", {"bounceType": "Permanent"}, "bounced", HAPPENED_AT),
-        ("Bounce", {"bounceType": "Transient"}, "soft_bounced", HAPPENED_AT),
-        ("Bounce", {"bounceType": "Undetermined"}, "soft_bounced", HAPPENED_AT),
+        ("Bounce", {"bounceType": "Transient"}, "maybe_bounced", HAPPENED_AT),
         ("Complaint", {"complaintFeedbackType": None}, "complained", HAPPENED_AT),
         ("Complaint", {"complaintFeedbackType": "abuse"}, "complained", HAPPENED_AT),
     ],
@@ -31,6 +30,36 @@ def read(event_type, configuration_set="ours", **happening):
 def test_each_event_has_its_kind_and_its_own_time(event_type, happening, kind, at):
     expected = Feedback(KEY, kind, datetime.fromisoformat(at), ["zoe@example.com"], "m-1")
     assert read(event_type, **happening) == expected
+
+
+@pytest.mark.parametrize(
+    ("bounce", "kind"),
+    [
+        ("Permanent/General", "bounced"),
+        ("Permanent/NoEmail", "bounced"),
+        ("Permanent/Suppressed", "bounced"),
+        ("Permanent/NotInventedYet", "bounced"),
+        ("Permanent/OnAccountSuppressionList", "withheld_for_bounces"),
+        ("Permanent/OnTenantSuppressionList", "withheld_for_bounces"),
+        ("Permanent/EmailValidationSuppressed", "withheld_for_bounces"),
+        ("Permanent/UnsubscribedRecipient", "withheld_for_bounces"),
+        ("Transient/General", "maybe_bounced"),
+        ("Undetermined/Undetermined", "maybe_bounced"),
+        ("Transient/MailboxFull", "soft_bounced"),
+        ("Transient/MessageTooLarge", "soft_bounced"),
+        ("Transient/ContentRejected", "soft_bounced"),
+        ("Transient/AttachmentRejected", "soft_bounced"),
+    ],
+)
+def test_a_bounce_is_read_by_its_subtype(bounce, kind):
+    type, subtype = bounce.split("/")
+    assert read("Bounce", bounceType=type, bounceSubType=subtype).kind == kind
+
+
+def test_a_complaint_about_mail_that_ses_never_tried_is_not_a_new_one():
+    withheld = read("Complaint", complaintSubType="OnAccountSuppressionList")
+    assert withheld.kind == "withheld_for_complaints"
+    assert read("Complaint", complaintSubType=None).kind == "complained"
 
 
 def test_a_not_spam_report_an_open_and_another_stacks_event_are_no_news():

@@ -9,6 +9,17 @@ from hourhand.channels.ses_tags import key_from_tags
 from hourhand.model import DeliveryKey
 from hourhand.service.feedback import Kind
 
+# SES took the mail and did not try it, and does not hold that against the account. `Suppressed`,
+# its list for all accounts, is not among these: such a bounce counts like any other.
+_NOT_TRIED = {
+    "OnAccountSuppressionList",
+    "OnTenantSuppressionList",
+    "EmailValidationSuppressed",
+    "UnsubscribedRecipient",
+}
+# An out-of-office reply arrives as the first.
+_NO_CAUSE_GIVEN = {"General", "Undetermined", None}
+
 
 class Feedback(NamedTuple):
     key: DeliveryKey
@@ -28,6 +39,8 @@ class _Mail(msgspec.Struct, rename="camel"):
 class _Happening(msgspec.Struct, rename="camel"):
     timestamp: datetime | None = None
     bounce_type: str | None = None
+    bounce_sub_type: str | None = None
+    complaint_sub_type: str | None = None
     complaint_feedback_type: str | None = None
 
 
@@ -62,8 +75,14 @@ def _kind(event_type: str, happening: _Happening) -> Kind | None:
             return "sent"
         case "Delivery":
             return "delivered"
+        case "Bounce" if happening.bounce_type == "Permanent":
+            return "withheld_for_bounces" if happening.bounce_sub_type in _NOT_TRIED else "bounced"
+        case "Bounce" if happening.bounce_sub_type in _NO_CAUSE_GIVEN:
+            return "maybe_bounced"
         case "Bounce":
-            return "bounced" if happening.bounce_type == "Permanent" else "soft_bounced"
+            return "soft_bounced"
+        case "Complaint" if happening.complaint_sub_type in _NOT_TRIED:
+            return "withheld_for_complaints"
         case "Complaint" if happening.complaint_feedback_type != "not-spam":
             return "complained"
         case "Reject":

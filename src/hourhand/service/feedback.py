@@ -1,21 +1,83 @@
 """What the provider reports after a send. Events come in any order, and more than once."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from email.utils import parseaddr
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce_failure
 from hourhand.dispatch.transitions import settled
 from hourhand.dispatch.writes import update
-from hourhand.model import Delivery, DeliveryKey, Reason, State, changed
-from hourhand.service.suppressions import note_owner, suppress
+from hourhand.model import Delivery, DeliveryKey, Note, Reason, State, changed
+from hourhand.service.suppressions import Cause, note_owner, suppress
 
-Kind = Literal["sent", "delivered", "bounced", "soft_bounced", "complained", "rejected"]
+Kind = Literal[
+    "sent",
+    "delivered",
+    "rejected",
+    "bounced",
+    "complained",
+    "soft_bounced",
+    # Either a bounce or an automatic reply. If the mail was delivered, it is taken for a reply.
+    "maybe_bounced",
+    # The provider did not try, because of what it already knew of the address.
+    "withheld_for_bounces",
+    "withheld_for_complaints",
+]
 
-_SOFT_BOUNCE = "The mailbox could not take it for now; the address is not suppressed."
+COUNTED = "counted"
+"""The kind of note that says that a bounce or a complaint has been counted."""
+COUNTED_FOR = timedelta(days=30)
+"""Longer than an event can wait in a queue and then among its dead letters."""
+
+_VIA = "ses"
 _REJECTED = "The provider took the mail and then refused to deliver it."
+
+
+class Verdict(NamedTuple):
+    """What a sent row says of its mail's fate."""
+
+    reason: Reason | None
+    detail: str = ""
+
+
+_NO_VERDICT = Verdict(None)
+_MAYBE_BOUNCED = Verdict(
+    Reason.BOUNCED,
+    "A temporary bounce or an automatic reply came back, and no delivery was reported; the address "
+    "is not suppressed.",
+)
+_SOFT_BOUNCED = Verdict(
+    Reason.BOUNCED, "The mailbox did not take this mail; the address is not suppressed."
+)
+_WITHHELD = Verdict(
+    Reason.BOUNCED, "The provider did not try to deliver it, because it suppresses the address."
+)
+# Weakest first. The strongest stands, so that the order of the events does not matter.
+_VERDICTS: dict[Kind, Verdict] = {
+    "sent": _NO_VERDICT,
+    "delivered": _NO_VERDICT,
+    "maybe_bounced": _MAYBE_BOUNCED,
+    "soft_bounced": _SOFT_BOUNCED,
+    "withheld_for_bounces": _WITHHELD,
+    "withheld_for_complaints": _WITHHELD,
+    "bounced": Verdict(Reason.BOUNCED),
+    "complained": Verdict(Reason.COMPLAINED),
+}
+_SUPPRESSES: dict[Kind, Cause] = {
+    "bounced": "bounced",
+    "withheld_for_bounces": "bounced",
+    "complained": "complained",
+    "withheld_for_complaints": "complained",
+}
+
+
+class Heard(NamedTuple):
+    row: Delivery | None
+    counts: bool
+    """It is the first word of a delivery, a hard bounce or a complaint."""
 
 
 def record_feedback(
@@ -25,7 +87,7 @@ def record_feedback(
     at: datetime,
     addresses: Sequence[str],
     provider_id: str,
-) -> None:
+) -> Heard:
     """Any event proves that the provider took the mail, which settles an `unknown`."""
     before: Delivery | None = None
 
@@ -36,16 +98,26 @@ def record_feedback(
         return None if new is row else new
 
     row = update(engine.store.deliveries, key, apply)
-    if kind in ("bounced", "complained"):
+    if cause := _SUPPRESSES.get(kind):
         for _, address in map(parseaddr, addresses):
             if row:
                 note_owner(engine, key.account, address)
             # With no row the account was erased, and its address may not come back.
-            suppress(engine, address, kind, keep_address=row is not None)
+            suppress(engine, address, cause, keep_address=row is not None)
     if row and before:
         announce_failure(engine, row)
         if row.state is not before.state:
             engine.observer.recorded(row)
+    if kind in ("bounced", "complained"):
+        return Heard(row, _count_once(engine, key, kind, provider_id))
+    return Heard(row, bool(row and before and row.delivered_at != before.delivered_at))
+
+
+def _count_once(engine: Engine, key: DeliveryKey, kind: Kind, provider_id: str) -> bool:
+    """The row cannot tell a repeat: it may be erased, sent again, or hold a stronger verdict."""
+    name = hashed.key_for(engine, COUNTED, f"{key.text} {provider_id} {kind}")
+    new = Note(key=name, value={}, expires_at=engine.clock.now() + COUNTED_FOR)
+    return update(engine.store.notes, name, lambda old: None if old else new) is new
 
 
 def _with_event(
@@ -63,13 +135,21 @@ def _with_event(
     if row.state is State.FAILED and row.provider_id:
         return row
     if row.state is not State.SENT:
-        row = settled(engine, row, State.SENT, None, now, accepted_at=at, provider_id=provider_id)
+        row = settled(
+            engine, row, State.SENT, None, now, accepted_at=at, provider_id=provider_id, via=_VIA
+        )
     if kind == "delivered" and row.delivered_at is None:
-        return changed(row, delivered_at=at)
-    if kind == "complained" and row.reason is not Reason.COMPLAINED:
-        return changed(row, reason=Reason.COMPLAINED, detail="")
-    if kind == "bounced" and (row.reason is None or row.detail):
-        return changed(row, reason=Reason.BOUNCED, detail="")
-    if kind == "soft_bounced" and row.reason is None:
-        return changed(row, reason=Reason.BOUNCED, detail=_SOFT_BOUNCE)
-    return row
+        row = changed(row, delivered_at=at)
+    held = Verdict(row.reason, row.detail)
+    verdict = max(held, _VERDICTS[kind], key=_strength)
+    if verdict == _MAYBE_BOUNCED and row.delivered_at:
+        verdict = _NO_VERDICT
+    return row if verdict == held else changed(row, reason=verdict.reason, detail=verdict.detail)
+
+
+def _strength(verdict: Verdict) -> int:
+    order = list(_VERDICTS.values())
+    if verdict not in order:
+        # An operator's remark, or a soft bounce in an earlier release's words.
+        verdict = _SOFT_BOUNCED if verdict.reason is Reason.BOUNCED else _NO_VERDICT
+    return order.index(verdict)
