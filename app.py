@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
-from aws_cdk import App, Stack
+from aws_cdk import App, CfnOutput, Stack
+from aws_cdk import aws_apigatewayv2 as gateway
+from aws_cdk import aws_certificatemanager as certificates
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_secretsmanager as secretsmanager
 
@@ -71,12 +73,38 @@ def build(app: App) -> Hourhand:
         often_silent=names("often_silent"),
         alarm_email=setting("alarm_email") or None,
         existing_tables=ExistingTables(*tables) if tables else None,
+        existing_bucket=setting("existing_bucket") or None,
+        domain=_domain(stack, setting("domain"), setting("certificate")),
         secret=secretsmanager.Secret.from_secret_complete_arn(stack, "Secret", secret)
         if secret
         else None,
         runtime=choice("python", "3.13", RUNTIMES),
         architecture=choice("architecture", "arm64", ARCHITECTURES),
     )
+
+
+def _domain(stack: Stack, name: str, certificate: str) -> gateway.DomainName | None:
+    if not name and not certificate:
+        return None
+    if not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", name):
+        raise HourhandError(
+            f"`domain` cannot be {name!r}. Give a host name in lower case: reports.example.com."
+        )
+    if not re.fullmatch(r"arn:.+:acm:.+:certificate/.+", certificate):
+        raise HourhandError(
+            f"`domain` needs `certificate`: the ARN of an ACM certificate for {name}, in the "
+            "stack's region."
+        )
+    domain = gateway.DomainName(
+        stack,
+        "Domain",
+        domain_name=name,
+        certificate=certificates.Certificate.from_certificate_arn(
+            stack, "Certificate", certificate
+        ),
+    )
+    CfnOutput(stack, "DomainTarget", value=domain.regional_domain_name)
+    return domain
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""What is refused at synthesis, because it would deploy and then misbehave."""
+"""What synthesis refuses or warns of, because it would fail to deploy or then misbehave."""
 
+import re
 from collections.abc import Mapping
 
-from aws_cdk import Stack
+from aws_cdk import Annotations, Stack, Token
+from constructs import Construct
 
 from hourhand.aws.deployment import METADATA_KEY, Resources, variable_name
 from hourhand.aws.limits import FEWEST_WORKERS
@@ -10,7 +12,15 @@ from hourhand.errors import HourhandError
 from hourhand.project import CONFIG_FILE, Project
 from hourhand.reports import check_project
 
+from .permissions import senders_of
+
 MOST_SHARDS = 256
+MOST_REPORTS = 60
+"""A report takes up to six of the 500 resources that CloudFormation allows a stack."""
+MOST_SENDER_CHARACTERS = 5400
+"""One statement names every sender, and must fit the 6,144 characters of a managed policy."""
+FEWEST_WARM_WRITES = 4000
+"""What a new table has. DynamoDB refuses to lower warm throughput."""
 
 
 def check_deployment(
@@ -21,6 +31,8 @@ def check_deployment(
     environment: Mapping[str, str],
     adopts_tables: bool,
     has_secret: bool,
+    existing_bucket: str | None,
+    warm_writes: int | None,
 ) -> None:
     if METADATA_KEY in (stack.template_options.metadata or {}):
         raise HourhandError(
@@ -28,6 +40,17 @@ def check_deployment(
         )
     if not project.reports:
         raise HourhandError(f"{project.root} has no reports. `hourhand init` writes a sample.")
+    _check_size(project)
+    if warm_writes and warm_writes < FEWEST_WARM_WRITES:
+        raise HourhandError(
+            f"`warm_writes` cannot be {warm_writes}: a new table already has "
+            f"{FEWEST_WARM_WRITES}, and DynamoDB refuses less. Raise it, or leave it out."
+        )
+    if existing_bucket and not _names_a_bucket(existing_bucket):
+        raise HourhandError(
+            f"{existing_bucket!r} cannot name a bucket. Give the name alone, as in the old stack's "
+            "output HourhandArtifactsBucket."
+        )
     if not 1 <= shards <= MOST_SHARDS:
         raise HourhandError(f"`shards` cannot be {shards}. Choose from 1 to {MOST_SHARDS}.")
     for name in map(variable_name, Resources.__struct_fields__):
@@ -50,3 +73,45 @@ def check_deployment(
             f"`cutoff` in {CONFIG_FILE} to the instant at which the old stack stopped sending."
         )
     check_project(project)
+
+
+def warn_of_losses(
+    scope: Construct, project: Project, *, has_domain: bool, adopts_only_tables: bool
+) -> None:
+    """What costs nothing until the stack is destroyed, when it is too late to say."""
+    warn = Annotations.of(scope).add_warning_v2
+    mail = [each for each in project.reports.values() if each.policy.channel == "email"]
+    has_links = not all(each.config.transactional for each in mail)
+    if has_links and not (has_domain or project.config.public_url):
+        warn(
+            "hourhand:links",
+            "Recipients' links use the host name that API Gateway makes up for this stack. If it "
+            "is destroyed, every unsubscribe link already sent stops working, and deploying again "
+            "does not bring them back. Set `domain` before you mail real recipients.",
+        )
+    if adopts_only_tables and any(policy.keep_for for policy in project.policies.values()):
+        warn(
+            "hourhand:bucket",
+            "The tables are adopted and the bucket is not. If they come from a stack that was "
+            "destroyed, `hourhand erase` misses the copies in its bucket: name it as "
+            "`existing_bucket`. A restore within one stack keeps its bucket, and needs nothing.",
+        )
+
+
+def _check_size(project: Project) -> None:
+    if len(project.reports) > MOST_REPORTS:
+        raise HourhandError(
+            f"{project.root} has {len(project.reports)} reports, and one stack has room for the "
+            f"queues and alarms of {MOST_REPORTS}. Split it into two projects."
+        )
+    if (length := sum(map(len, senders_of(project)))) > MOST_SENDER_CHARACTERS:
+        raise HourhandError(
+            f"The senders' addresses come to {length:,} characters, and an IAM policy has room for "
+            f"{MOST_SENDER_CHARACTERS:,}. Let reports share senders, or split the project in two."
+        )
+
+
+def _names_a_bucket(name: str) -> bool:
+    return Token.is_unresolved(name) or bool(
+        re.fullmatch(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]", name)
+    )

@@ -5,14 +5,13 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
-from aws_cdk import CfnOutput, Duration, Stack
+from aws_cdk import CfnOutput, Duration, Names, Stack
 from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_lambda_event_sources as sources
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_secretsmanager as secretsmanager
 from aws_cdk import aws_sns as sns
@@ -26,10 +25,10 @@ from hourhand.project import load_project
 
 from .api import API_SECONDS, Api
 from .bundle import Bundle
-from .checks import check_deployment
+from .checks import check_deployment, warn_of_losses
 from .feedback import FEEDBACK_SECONDS, FeedbackRoute
 from .function import Function
-from .monitoring import RUNBOOK, Monitoring
+from .monitoring import RUNBOOK, Monitoring, Watched
 from .permissions import Permissions
 from .queues import Queues
 from .storage import ExistingTables, Storage
@@ -57,6 +56,7 @@ class Hourhand(Construct):
         domain: gateway.IDomainName | None = None,
         secret: secretsmanager.ISecret | None = None,
         existing_tables: ExistingTables | None = None,
+        existing_bucket: str | None = None,
         shards: int = 16,
         warm_writes: int | None = None,
         alarm_email: str | None = None,
@@ -79,6 +79,14 @@ class Hourhand(Construct):
             environment=environment or {},
             adopts_tables=existing_tables is not None,
             has_secret=secret is not None,
+            existing_bucket=existing_bucket,
+            warm_writes=warm_writes,
+        )
+        warn_of_losses(
+            self,
+            self.project,
+            has_domain=domain is not None,
+            adopts_only_tables=existing_tables is not None and not existing_bucket,
         )
 
         self.storage = Storage(
@@ -86,6 +94,7 @@ class Hourhand(Construct):
             "Storage",
             policies=policies.values(),
             existing=existing_tables,
+            existing_bucket=existing_bucket,
             secret=secret,
             warm_writes=warm_writes,
         )
@@ -153,10 +162,15 @@ class Hourhand(Construct):
                 "reconcile": self.reconcile_rule,
                 "feedback": self.feedback_route.rule,
             },
-            dead_letters={
-                "jobs": self.queues.dead_letters,
-                "feedback": self.feedback_route.dead_letters,
-            },
+            watched=Watched(
+                api=self.api.http,
+                functions={each.node.id.lower(): each.function for each in functions},
+                feedback_queue=self.feedback_route.queue,
+                dead_letters={
+                    "jobs": self.queues.dead_letters,
+                    "feedback": self.feedback_route.dead_letters,
+                },
+            ),
             email=alarm_email,
             topic=alarm_topic,
             runbook_url=runbook_url,
@@ -185,7 +199,7 @@ class Hourhand(Construct):
     def grant_operate(self, grantee: iam.IGrantable) -> None:
         """Let a role run `hourhand --stack` commands."""
         self._permissions.operator(grantee)
-        self.monitoring.grant_operate(grantee, self.feedback_route.queue)
+        self.monitoring.grant_operate(grantee)
 
     def _resources(self) -> Resources:
         return Resources(
@@ -208,7 +222,7 @@ class Hourhand(Construct):
         self._permissions.tick(self.tick)
         self._permissions.reconcile(self.reconcile)
         self._permissions.worker(self.worker)
-        self._permissions.feedback(self.feedback)
+        self._permissions.feedback(self.feedback, self.feedback_route.queue)
         self._permissions.api(self.api_handler, self.tick)
 
 
@@ -225,12 +239,13 @@ def _every(target: Function, interval: timedelta) -> events.Rule:
 
 
 def _consume(consumer: Function, queue: sqs.IQueue, invocations: int) -> None:
-    # Capped on the mapping, because reserved concurrency does not deploy on a new account.
-    consumer.function.add_event_source(
-        sources.SqsEventSource(
-            queue,
-            batch_size=limits.MESSAGES_PER_BATCH,
-            max_concurrency=invocations,
-            report_batch_item_failures=True,
-        )
+    # Not `SqsEventSource`, which adds each queue to the role's policy. The id is still the one that
+    # it gives: under another, an update makes a second mapping of the queue, which Lambda refuses.
+    consumer.function.add_event_source_mapping(
+        f"SqsEventSource:{Names.node_unique_id(queue.node)}",
+        event_source_arn=queue.queue_arn,
+        batch_size=limits.MESSAGES_PER_BATCH,
+        # Capped on the mapping, because reserved concurrency does not deploy on a new account.
+        max_concurrency=invocations,
+        report_batch_item_failures=True,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aws_cdk import Stack
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
+from aws_cdk import aws_sqs as sqs
 
 from hourhand.aws import schema
 from hourhand.project import Project
@@ -20,6 +21,12 @@ WRITE = [*READ, "dynamodb:PutItem"]
 REMOVE = [*WRITE, "dynamodb:DeleteItem"]
 SCAN = "dynamodb:Scan"
 EVERYTHING = [*REMOVE, SCAN]
+CONSUME = [
+    "sqs:ChangeMessageVisibility",
+    "sqs:DeleteMessage",
+    "sqs:GetQueueAttributes",
+    "sqs:ReceiveMessage",
+]
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Permissions:
     def worker(self, worker: Function) -> None:
         role = worker.role
         self._tables(role, subscriptions=WRITE, deliveries=REMOVE, notes=REMOVE)
+        self._report_queues(role, CONSUME)
         self.storage.secret.grant_read(role)
         if any(policy.keep_for for policy in self.project.policies.values()):
             self._artifacts(role, ["s3:PutObject", "s3:DeleteObject"])
@@ -68,7 +76,8 @@ class Permissions:
             self._enqueue(role)
         self._send(role)
 
-    def feedback(self, feedback: Function) -> None:
+    def feedback(self, feedback: Function, queue: sqs.IQueue) -> None:
+        _allow(feedback.role, CONSUME, [queue.queue_arn])
         self._tables(feedback.role, subscriptions=READ, deliveries=WRITE, notes=WRITE)
         self.storage.secret.grant_read(feedback.role)
 
@@ -92,9 +101,7 @@ class Permissions:
         self.storage.secret.grant_read(grantee)
 
     def _send(self, grantee: iam.IGrantable) -> None:
-        reports = self.project.reports.values()
-        senders = {r.sender.address for r in reports if r.sender and r.policy.channel == "email"}
-        if not senders:
+        if not (senders := senders_of(self.project)):
             return
         # SES checks the sender's identity, which may be an address or a domain, that identity's
         # default configuration set and, in the sandbox, the recipient's identity too.
@@ -104,7 +111,7 @@ class Permissions:
             grantee=grantee,
             actions=["ses:SendEmail", "ses:SendRawEmail"],
             resource_arns=arns,
-            conditions={"StringEqualsIgnoreCaseIfExists": {"ses:FromAddress": sorted(senders)}},
+            conditions={"StringEqualsIgnoreCaseIfExists": {"ses:FromAddress": senders}},
         )
         _allow(grantee, ["ses:GetAccount"], ["*"])
         for arn in arns:
@@ -125,14 +132,23 @@ class Permissions:
         _allow(grantee, ["dynamodb:Query"], arns)
 
     def _enqueue(self, grantee: iam.IGrantable) -> None:
-        arns = [queue.queue_arn for queue in self.queues.by_report.values()]
-        _allow(grantee, ["sqs:SendMessage", "sqs:GetQueueAttributes"], arns)
+        self._report_queues(grantee, ["sqs:SendMessage", "sqs:GetQueueAttributes"])
+
+    def _report_queues(self, grantee: iam.IGrantable, actions: list[str]) -> None:
+        arn = self.queues.any_report_arn
+        _allow(grantee, actions, [arn])
+        accept_wildcard(grantee, arn, "It matches the queues of this stack's reports and no other.")
 
     def _artifacts(self, grantee: iam.IGrantable, actions: list[str]) -> None:
         bucket = self.storage.artifacts
         _allow(grantee, actions, [bucket.arn_for_objects("*")])
         accept_wildcard(grantee, bucket.arn_for_objects("*"), "The bucket holds only artifacts.")
         _allow(grantee, ["s3:ListBucket"], [bucket.bucket_arn])
+
+
+def senders_of(project: Project) -> list[str]:
+    reports = project.reports.values()
+    return sorted({r.sender.address for r in reports if r.sender and r.policy.channel == "email"})
 
 
 def _allow(grantee: iam.IGrantable, actions: Sequence[str], resources: Sequence[str]) -> None:

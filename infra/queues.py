@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from aws_cdk import Duration, Fn, Names
+from aws_cdk import Duration, Fn, Names, Stack
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
@@ -43,6 +43,11 @@ class Queues(Construct):
         suffix = "-dead-letters"
         self.dead_letters = private_queue(self, "DeadLetters", name=prefix + suffix)
         self.url_prefix = Fn.select(0, Fn.split(suffix, self.dead_letters.queue_url))
+        # A list of ARNs would outgrow a policy. A report's queue ends in a hash of eight
+        # characters, and the dead letters' does not.
+        self.any_report_arn = Stack.of(self).format_arn(
+            service="sqs", resource=f"{prefix}-*-{'?' * 8}"
+        )
         self.by_report = {
             report: private_queue(
                 self,

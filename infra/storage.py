@@ -17,6 +17,9 @@ from hourhand.model import Policy
 
 from .findings import accept
 
+# Plain `RETAIN` would also keep the empty ones that a failed first deployment made.
+KEEP = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE
+
 
 class ExistingTables(NamedTuple):
     """The names of tables that were restored from a backup, or retained from an earlier stack."""
@@ -34,6 +37,7 @@ class Storage(Construct):
         *,
         policies: Iterable[Policy],
         existing: ExistingTables | None,
+        existing_bucket: str | None,
         secret: secretsmanager.ISecret | None,
         warm_writes: int | None,
     ) -> None:
@@ -48,7 +52,11 @@ class Storage(Construct):
         self.deliveries: dynamodb.ITable = tables["deliveries"]
         self.notes: dynamodb.ITable = tables["notes"]
         self.secret = secret or self._secret()
-        self.artifacts = self._bucket(policies)
+        self.artifacts: s3.IBucket = (
+            s3.Bucket.from_bucket_name(self, "ExistingArtifacts", existing_bucket)
+            if existing_bucket
+            else self._bucket(policies)
+        )
 
     def _table(
         self, id: str, index: schema.Index | None, warm_writes: int | None
@@ -67,7 +75,7 @@ class Storage(Construct):
             ),
             encryption=dynamodb.TableEncryption.AWS_MANAGED,
             warm_throughput=warm,
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=KEEP,
         )
         if index:
             kinds = dynamodb.ProjectionType
@@ -93,7 +101,7 @@ class Storage(Construct):
                 password_length=48,
                 exclude_punctuation=True,
             ),
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=KEEP,
         )
         accept(secret, "SMG4", "Stored hashes depend on the seed. The other keys rotate by hand.")
         resource = secret.node.default_child
@@ -121,7 +129,9 @@ class Storage(Construct):
                     for report, keep in days.items()
                 ),
             ],
-            removal_policy=RemovalPolicy.RETAIN,
+            removal_policy=KEEP,
         )
+        assert bucket.policy
+        bucket.policy.apply_removal_policy(KEEP)  # So that a bucket left behind still demands TLS.
         accept(bucket, "S1", "Access logs would keep a trace of an account after it is erased.")
         return bucket

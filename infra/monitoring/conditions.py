@@ -1,11 +1,10 @@
 """What is worth a page. Each condition has a section of the same name in docs/runbook.md."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from hourhand.aws.clients import chunks
@@ -15,6 +14,7 @@ from hourhand.ports import Measure
 from hourhand.service.wording import duration
 
 from .series import PERIOD_MINUTES, Series
+from .watched import Watched
 
 Comparison = cloudwatch.ComparisonOperator
 
@@ -29,6 +29,9 @@ FEWEST_SILENT = 20
 # SES puts an account under review at these rates.
 BOUNCE_PERCENT, COMPLAINT_PERCENT = 5, 0.1
 FEWEST_FOR_BOUNCES, FEWEST_FOR_COMPLAINTS, FEWEST_COMPLAINTS = 200, 500, 3
+API_MINUTES, API_ERROR_PERCENT, FEWEST_API_ERRORS = 15, 1, 3
+FEEDBACK_AGE = timedelta(minutes=15)
+"""More than two visibility timeouts, so that one lost batch pages nobody."""
 
 _COUNTS = {
     "failed": ("Failed", "A delivery has failed for good. See `hourhand history --state failed`."),
@@ -71,7 +74,7 @@ def conditions(
     scope: Construct,
     policies: Collection[Policy],
     settings: Settings,
-    dead_letters: Mapping[str, sqs.IQueue],
+    watched: Watched,
     often_silent: Collection[str],
 ) -> Iterator[Condition]:
     series, daily = Series(scope), Series(scope, DAY_MINUTES)
@@ -80,11 +83,21 @@ def conditions(
         yield from _lateness(series, policy)
         if policy.has_source and policy.name not in often_silent:
             yield _nothing_to_say(daily, policy.name)
+    yield _unhealthy(series)
     yield from _clock(series, live, settings)
     yield from _counts(series, live, shadows=len(live) < len(policies))
     if any(policy.channel == "email" for policy in live):
         yield from _reputation(daily)
-    for of, queue in dead_letters.items():
+    yield _api_errors(Series(scope, API_MINUTES), watched)
+    yield _throttled(series, watched)
+    yield Condition(
+        "feedback-late",
+        f"SES's events have waited over {duration(FEEDBACK_AGE.total_seconds())}, so bounces and "
+        "complaints suppress no address. See the feedback function's log.",
+        watched.feedback_age(series.period),
+        FEEDBACK_AGE.total_seconds(),
+    )
+    for of, queue in watched.dead_letters.items():
         yield Condition(
             "dead-letters",
             f"Messages ({of}) kept failing and were put aside. See `hourhand redrive --dry-run`.",
@@ -102,6 +115,48 @@ def drill(scope: Construct) -> Condition:
         Series(scope)(Measure.WATERMARK_AGE, "Minimum"),
         0,
         Comparison.LESS_THAN_THRESHOLD,
+    )
+
+
+def _unhealthy(series: Series) -> Condition:
+    # Two looks, so that what passes by itself pages nobody. Among three periods, since reconcile
+    # does not report at even intervals and can leave one empty.
+    return Condition(
+        "unhealthy",
+        "Mail is overdue or cannot go out, or something else needs a look. See `hourhand status`.",
+        series(Measure.PROBLEMS, "Maximum"),
+        0,
+        breaches=2,
+        periods=3,
+    )
+
+
+def _api_errors(series: Series, watched: Watched) -> Condition:
+    # A share, so that a busy API's stray errors pass, with a floor, so that an idle one's do.
+    return Condition(
+        "api-errors",
+        f"{API_ERROR_PERCENT}% or more of the API's requests failed, which may include "
+        "unsubscribes. See the api function's log.",
+        series.math(
+            f"IF(errors >= {FEWEST_API_ERRORS}, 100 * errors / requests, 0)",
+            errors=watched.api_errors(series.period),
+            requests=watched.api_requests(series.period),
+        ),
+        API_ERROR_PERCENT,
+        Comparison.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+    )
+
+
+def _throttled(series: Series, watched: Watched) -> Condition:
+    # A moment's throttling is retried. If it makes mail late, the lateness alarms say so.
+    return Condition(
+        "throttled",
+        "Lambda keeps refusing to run the functions. `hourhand doctor` says how much concurrency "
+        "they need.",
+        series.total(watched.throttles(series.period)),
+        0,
+        breaches=2,
+        periods=3,
     )
 
 
@@ -181,7 +236,7 @@ def _counts(series: Series, live: Sequence[Policy], *, shadows: bool) -> Iterato
         totals: list[cloudwatch.IMetric] = [] if shadows else [series(name, "Sum")]
         for group in chunks(live, METRICS_PER_ALARM) if shadows else ():
             parts = {f"r{n}": series(name, "Sum", policy.name) for n, policy in enumerate(group)}
-            totals.append(series.math(" + ".join(f"FILL({id}, 0)" for id in parts), **parts))
+            totals.append(series.total(parts))
         for number, total in enumerate(totals):
             of = str(number + 1) if number else ""
             yield Condition(section, text, total, 0, of=of, periods=HOLD_PERIODS)

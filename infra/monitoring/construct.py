@@ -12,11 +12,10 @@ from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
-from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from hourhand.addresses import parse_address
-from hourhand.aws.inventory import OUTPUT, TEST_ALARM, Inventory, alarm_prefix, identities_of
+from hourhand.aws.inventory import OUTPUT, TEST_ALARM, Inventory, alarm_prefix
 from hourhand.errors import HourhandError
 from hourhand.project import Project
 
@@ -26,12 +25,11 @@ from .dashboard import dashboard
 from .emulator import on_aws
 from .queries import save_queries
 from .topic import alarm_arns, alarm_topic
+from .watched import Watched
 
 RUNBOOK = "docs/runbook.md"
 LONGEST_RUNBOOK_URL = 500
 """An alarm's description holds 1,024 characters."""
-MOST_REPORTS = 60
-"""A report takes up to six of the 500 resources that CloudFormation allows a stack."""
 WARM_UP_MINUTES = 30
 
 
@@ -44,7 +42,7 @@ class Monitoring(Construct):
         project: Project,
         log_groups: Sequence[logs.ILogGroup],
         rules: Mapping[str, events.IRule],
-        dead_letters: Mapping[str, sqs.IQueue],
+        watched: Watched,
         email: str | None,
         topic: sns.ITopic | None,
         runbook_url: str,
@@ -52,7 +50,7 @@ class Monitoring(Construct):
     ) -> None:
         super().__init__(scope, id)
         _check(project, runbook_url, often_silent)
-        self._runbook_url, self._rules, self._dead_letters = runbook_url, rules, dead_letters
+        self._runbook_url, self._rules, self._watched = runbook_url, rules, watched
         self._senders = _senders(project)
         self._on_aws = on_aws(self)
         self.topic = topic or alarm_topic(self)
@@ -69,13 +67,13 @@ class Monitoring(Construct):
         self.alarms: dict[str, cloudwatch.Alarm] = {}
         """By name, less the stack's: `failed`, `sent-late/daily-summary`."""
         overview = []
-        for each in conditions(self, policies, project.settings, dead_letters, often_silent):
+        for each in conditions(self, policies, project.settings, watched, often_silent):
             self._alarm(each)
             # The widget holds 100 alarms, and each report has a chart of its own.
             if each.section not in ("sent-late", "still-unsent", "nothing-to-say"):
                 overview.append(each.name)
         self._alarm(drill(self))
-        self.dashboard = dashboard(self, policies, dead_letters, overview)
+        self.dashboard = dashboard(self, policies, watched, overview)
         save_queries(self, log_groups, self._on_aws)
 
         inventory = Inventory(
@@ -93,15 +91,13 @@ class Monitoring(Construct):
         for name, value in outputs.items():
             CfnOutput(self, name, key=name, value=value)
 
-    def grant_operate(self, grantee: iam.IGrantable, feedback_queue: sqs.IQueue) -> None:
+    def grant_operate(self, grantee: iam.IGrantable) -> None:
         """What `hourhand doctor` and `hourhand redrive` need beyond the other commands."""
-        identities = [
-            Stack.of(self).format_arn(service="ses", resource="identity", resource_name=name)
-            for name in sorted({name for each in self._senders for name in identities_of(each)})
-        ]
+        # Each sender has an identity for every domain above it: too many for a policy to list.
+        any_identity = Stack.of(self).format_arn(service="ses", resource="identity/*")
         grants = {
             "ses:GetAccount lambda:GetAccountSettings cloudwatch:DescribeAlarms": ["*"],
-            "ses:GetEmailIdentity": identities,
+            "ses:GetEmailIdentity": [any_identity] if self._senders else [],
             "events:DescribeRule": [rule.rule_arn for rule in self._rules.values()],
             "sns:ListSubscriptionsByTopic": [self.topic.topic_arn],
             "cloudwatch:SetAlarmState cloudwatch:DescribeAlarmHistory": [
@@ -114,9 +110,10 @@ class Monitoring(Construct):
                     grantee=grantee, actions=names.split(), resource_arns=arns
                 )
         accept_wildcard(grantee, "*", "Quotas and lists of alarms take no resource.")
-        for queue in self._dead_letters.values():
+        accept_wildcard(grantee, any_identity, "It only reads whether an identity is verified.")
+        for queue in self._watched.dead_letters.values():
             queue.grant_consume_messages(grantee)
-        feedback_queue.grant_send_messages(grantee)
+        self._watched.feedback_queue.grant_send_messages(grantee)
 
     def _alarm(self, condition: Condition) -> None:
         name, missing = condition.name, cloudwatch.TreatMissingData
@@ -147,11 +144,6 @@ class Monitoring(Construct):
 
 
 def _check(project: Project, runbook_url: str, often_silent: Collection[str]) -> None:
-    if len(project.reports) > MOST_REPORTS:
-        raise HourhandError(
-            f"{project.root} has {len(project.reports)} reports, and one stack has room for the "
-            f"queues and alarms of {MOST_REPORTS}. Split it into two projects."
-        )
     if not re.fullmatch(rf"[^\s#]{{1,{LONGEST_RUNBOOK_URL}}}", runbook_url):
         raise HourhandError(
             f"`runbook_url` cannot be {runbook_url[:80]!r}. Give the address of your copy of "

@@ -1,10 +1,9 @@
 """The dashboard: lateness against the target first, then whatever would explain it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
-from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from hourhand.model import Policy
@@ -13,6 +12,7 @@ from hourhand.service.wording import duration
 
 from .series import Series
 from .topic import alarm_arns
+from .watched import Watched
 
 FULL_WIDTH = 24
 THIRD = FULL_WIDTH // 3
@@ -30,7 +30,7 @@ _OUTCOMES = ["Sent", "Failed", "Unknown", "Skipped", "SkippedLate", "NothingToSa
 def dashboard(
     scope: Construct,
     policies: Collection[Policy],
-    dead_letters: Mapping[str, sqs.IQueue],
+    watched: Watched,
     alarm_names: Sequence[str],
 ) -> cloudwatch.Dashboard:
     series, stack = Series(scope), Stack.of(scope)
@@ -54,7 +54,7 @@ def dashboard(
     ]
     waiting = [
         queue.metric_approximate_number_of_messages_visible(label=name, period=series.period)
-        for name, queue in dead_letters.items()
+        for name, queue in watched.dead_letters.items()
     ]
     rows: list[list[cloudwatch.IWidget]] = [
         [_seconds("Lateness (due to accepted)", percentiles("DueToAccepted"), live, FULL_WIDTH)],
@@ -99,6 +99,14 @@ def dashboard(
                 each("Sum", "GapAdjustments", "FoldAdjustments"),
             ),
             _counts("Dead letters (now)", waiting),
+        ],
+        [
+            _counts("Problems that status lists (now)", each("Maximum", Measure.PROBLEMS)),
+            _counts(
+                "API errors and Lambda throttles (when refused)",
+                [watched.api_errors(series.period), *watched.throttles(series.period).values()],
+            ),
+            _seconds("Oldest SES event (queued to now)", [watched.feedback_age(series.period)]),
         ],
         [of_report(policy) for policy in live],
     ]

@@ -1,5 +1,7 @@
 """The metrics that the functions emit, as CloudWatch looks them up."""
 
+from collections.abc import Mapping
+
 from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from constructs import Construct
@@ -28,6 +30,9 @@ class Series:
             period=self.period,
             label=label,
         )
+
+    def total(self, metrics: Mapping[str, cloudwatch.IMetric]) -> cloudwatch.MathExpression:
+        return self.math(" + ".join(f"FILL({id}, 0)" for id in metrics), **metrics)
 
     def math(self, expression: str, **metrics: cloudwatch.IMetric) -> cloudwatch.MathExpression:
         return cloudwatch.MathExpression(

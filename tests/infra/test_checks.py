@@ -1,4 +1,6 @@
-"""What synthesis refuses, before it builds anything."""
+"""What synthesis refuses or warns of."""
+
+import re
 
 import pytest
 from aws_cdk import App, Stack
@@ -9,6 +11,12 @@ from infra import Hourhand
 from tests.support.projects import write_project
 
 SECRET = "arn:aws:secretsmanager:us-east-1:111111111111:secret:kept-AbCdEf"
+DOMAIN = {
+    "domain": "reports.example.com",
+    "certificate": "arn:aws:acm:us-east-1:111111111111:certificate/1",
+}
+ADOPTING = DOMAIN | {"tables": "aaa,bbb,ccc", "secret": SECRET}
+CUTOFF = "cutoff = 2027-01-01T00:00:00Z"
 SOURCE = {"source.py": "def fetch(request):\n    return {}\n"}
 
 
@@ -20,6 +28,10 @@ SOURCE = {"source.py": "def fetch(request):\n    return {}\n"}
         ({}, {"shards": "0"}, "Choose from 1 to 256"),
         ({}, {"shards": 0}, "Choose from 1 to 256"),
         ({}, {"shards": "many"}, "cannot be 'many'"),
+        ({}, {"warm_writes": "3999"}, "already has 4000"),
+        ({}, {"existing_bucket": "s3://kept"}, "Give the name alone"),
+        ({}, {"domain": "reports.example.com"}, "needs `certificate`"),
+        ({}, DOMAIN | {"domain": "https://reports.example.com"}, "Give a host name"),
         ({}, {"python": "2.7"}, r"Choose from: 3\.11"),
         ({}, {"stack": "my stack"}, "'my stack' cannot name a stack"),
         ({}, {"tables": "a,b"}, "three names"),
@@ -32,6 +44,25 @@ def test_a_deployment_that_would_misbehave_is_refused(tmp_path, files, context, 
     write_project(tmp_path, files)
     with pytest.raises(HourhandError, match=message):
         build(App(context={"project": str(tmp_path)} | context))
+
+
+@pytest.mark.parametrize(
+    ("report", "config", "context", "warned"),
+    [
+        ("", "", {"warm_writes": "4000"}, ["links"]),
+        ("", "", DOMAIN, []),
+        ("", 'public_url = "https://reports.example.com"', {}, []),
+        ("transactional = true", "", {}, []),
+        ('keep_for = "7d"', CUTOFF, ADOPTING, ["bucket"]),
+        ('keep_for = "7d"', CUTOFF, ADOPTING | {"existing_bucket": "kept"}, []),
+    ],
+)
+@pytest.mark.usefixtures("empty_bundle")
+def test_synthesis_warns_of_what_a_destroyed_stack_loses(tmp_path, report, config, context, warned):
+    write_project(tmp_path, {"report.toml": report}, config=config)
+    hourhand = build(App(context={"project": str(tmp_path)} | context))
+    warnings = [each.data for each in hourhand.node.metadata if each.type == "aws:cdk:warning"]
+    assert re.findall(r"\[ack: hourhand:(\w+)\]", " ".join(warnings)) == warned
 
 
 def test_the_environment_cannot_redirect_the_worker(tmp_path):

@@ -6,11 +6,14 @@ Tests named `test_model_*` judge alarms with the model in tests/support/cloudwat
 import io
 import json
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 from aws_cdk import App, Duration, Stack
+from aws_cdk import aws_apigatewayv2 as gateway
 from aws_cdk import aws_events as events
+from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
 from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
@@ -27,8 +30,7 @@ from hourhand.model import Answer, Origin, Pack, changed
 from hourhand.project import load_project
 from hourhand.service import actions, subscriptions
 from hourhand.service.views import delivery_view
-from infra.monitoring import RUNBOOK, Monitoring
-from infra.monitoring.construct import MOST_REPORTS
+from infra.monitoring import RUNBOOK, Monitoring, Watched
 from tests.support.cloudwatch import Deployment, identity, queries_of
 from tests.support.emulators import ROOT
 from tests.support.projects import write_project
@@ -60,7 +62,15 @@ class Synthesis:
             rules={
                 "tick": events.Rule(stack, "Rule", schedule=events.Schedule.rate(Duration.hours(1)))
             },
-            dead_letters={"jobs": sqs.Queue(stack, "DeadLetters")},
+            watched=Watched(
+                api=gateway.HttpApi(stack, "Http"),
+                functions={
+                    name: lambda_.Function.from_function_name(stack, name, name)
+                    for name in ("api", "worker")
+                },
+                feedback_queue=sqs.Queue(stack, "Feedback"),
+                dead_letters={"jobs": sqs.Queue(stack, "DeadLetters")},
+            ),
             topic=topic_arn and sns.Topic.from_topic_arn(stack, "Theirs", topic_arn),
             **{"email": None, "runbook_url": RUNBOOK, "often_silent": ()} | options,
         )
@@ -119,11 +129,11 @@ def log(log_stream, monkeypatch):
 def ses_reports(monkeypatch):
     """Passes SES events about some rows through the feedback function."""
 
-    def report(site, event_type, rows):
+    def report(site, event_type, rows, **kind):
         monkeypatch.setattr(feedback, "own_observer", lambda: site.observer)
         resources = SimpleNamespace(configuration_set="set", feedback_queue_url="")
         stack = SimpleNamespace(engine=site.engine, resources=resources)
-        kind = {"bounceType": "Permanent"} if event_type == "Bounce" else {}
+        kind |= {"bounceType": "Permanent"} if event_type == "Bounce" else {}
         news = [ses_event(event_type, row.key, "a@example.com", "set", "", **kind) for row in rows]
         records = [{"body": json.dumps(each)} for each in news]
         site.run(lambda: feedback.handler.__wrapped__(stack, {"Records": records}, None))
@@ -201,14 +211,21 @@ def test_every_metric_of_an_alarm_or_a_chart_is_one_that_the_code_emits(plain, s
         for line in chart["metrics"]
         for namespace, name, *pairs in [[part for part in line if isinstance(part, str)]]
     }
-    from_sqs = {key for key in named | charted if key[0] != metrics.NAMESPACE}
-    assert {key[:2] for key in from_sqs} == {("AWS/SQS", "ApproximateNumberOfMessagesVisible")}
-    assert named - from_sqs - eventful.values.keys() == set()
-    assert charted - from_sqs - {key[:3] for key in eventful.values} == set()
-    assert {key[1] for key in charted - from_sqs} == metrics.METRICS.keys()
+    from_aws = {key for key in named | charted if key[0] != metrics.NAMESPACE}
+    assert {(*key[:2], *dict(key[2])) for key in from_aws} == {
+        ("AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName"),
+        ("AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName"),
+        ("AWS/ApiGateway", "5xx", "ApiId"),
+        ("AWS/ApiGateway", "Count", "ApiId"),
+        ("AWS/Lambda", "Throttles", "FunctionName"),
+    }
+    assert named - from_aws - eventful.values.keys() == set()
+    assert charted - from_aws - {key[:3] for key in eventful.values} == set()
+    assert {key[1] for key in charted - from_aws} == metrics.METRICS.keys()
 
     # A chart names no unit to CloudWatch, but its axis does to the reader.
     units = {name: unit for _, name, _, unit in eventful.values}
+    units["ApproximateAgeOfOldestMessage"] = "Seconds"
     for chart in plain.charts:
         drawn = {units.get(line[1], "Count") for line in chart["metrics"]}
         in_seconds = chart["yAxis"]["left"].get("label") == "seconds"
@@ -300,23 +317,6 @@ def test_a_team_can_bring_its_own_topic_and_runbook_and_excuse_a_silent_report(t
 def test_a_mistaken_option_is_refused(tmp_path, options, message):
     with pytest.raises(HourhandError, match=message):
         Synthesis(tmp_path, REPORTS, **options)
-
-
-def test_the_most_reports_fit_the_limits_of_cloudformation_and_cloudwatch(tmp_path):
-    """Synthesizes a fifth of the most, and scales up whatever grows with them."""
-    scale = 5
-    reports = {f"{n:040}": SOURCE for n in range(MOST_REPORTS // scale)}
-    some = Synthesis(tmp_path, reports | {"trial": WITH_SHADOW["trial"]})
-    sums = [name for name in some.alarms if name.startswith("failed")]
-    assert [len(queries_of(some.alarms[name])[1]) for name in sums] == [10, 2]
-    per_report = sum(name.endswith(tuple(reports)) for name in some.alarms) // len(reports)
-    queue_policy_trigger, more_sums, rest_of_stack = 3, 4 * MOST_REPORTS // 10, 70
-    fixed = len(some.template["Resources"]) - per_report * len(reports) + more_sums + rest_of_stack
-    assert fixed + (per_report + queue_policy_trigger) * MOST_REPORTS <= 500
-    assert len(some.widgets) * scale <= 500
-    assert sum(len(chart["metrics"]) for chart in some.charts) * scale <= 2500
-    with pytest.raises(HourhandError, match="Split it into two projects"):
-        Synthesis(tmp_path, {f"more{n}": {} for n in range(MOST_REPORTS - len(reports))})
 
 
 def test_model_a_fresh_deploy_and_a_quiet_night_fire_nothing(plain):
@@ -438,6 +438,54 @@ def test_model_reputation_pages_only_on_enough_mail(
     ses_reports(site, "Delivery", rows[bad:] if event_type == "Bounce" else rows)
     ses_reports(site, event_type, rows[:bad])
     assert site.until("01-04 09:02") == fired
+
+
+def test_model_a_repeated_event_and_mail_that_ses_never_tried_do_not_count(plain, ses_reports):
+    site = plain.deploy(start="01-04 08:59")
+    site.subscribe("daily", 240)
+    site.until("01-04 09:01")
+    rows = ledger(site.engine)
+    for _ in range(2):
+        ses_reports(site, "Delivery", rows[40:])
+        ses_reports(site, "Bounce", rows[:9])
+        ses_reports(site, "Bounce", rows[9:30], bounceSubType="OnAccountSuppressionList")
+        ses_reports(site, "Complaint", rows[30:40], complaintSubType="OnAccountSuppressionList")
+        ses_reports(site, "Complaint", rows[-2:])
+    counted = {
+        name: len(values)
+        for (_, name, dimensions, _), values in site.values.items()
+        if len(dimensions) == 1
+    }
+    assert [counted[name] for name in ("DueToDelivered", "Bounced", "Complained")] == [200, 9, 2]
+    assert site.until("01-04 09:02") == set()
+
+
+@pytest.mark.parametrize(
+    ("alarm", "readings", "fires"),
+    [
+        ("unhealthy", {"m": [0, 0, 3]}, False),
+        ("unhealthy", {"m": [0, 1, 1]}, True),
+        ("unhealthy", {"m": [1, None, 1]}, True),
+        ("unhealthy", {"m": [1, 1, 0, 0]}, False),
+        ("api-errors", {"errors": [1, 1, 1], "requests": [1, 1, 1]}, True),
+        ("api-errors", {"errors": [900], "requests": [30_000]}, True),
+        ("api-errors", {"errors": [2], "requests": [2]}, False),
+        ("api-errors", {"errors": [9], "requests": [30_000]}, False),
+        ("throttled", {"worker": [40]}, False),
+        ("throttled", {"worker": [40, 0], "api": [0, 1]}, True),
+        ("feedback-late", {"m": [12 * 60]}, False),
+        ("feedback-late", {"m": [16 * 60]}, True),
+    ],
+)
+def test_model_lasting_trouble_pages_and_a_blip_does_not(plain, alarm, readings, fires):
+    """The readings are five minutes apart, and the last is now."""
+    site = plain.deploy()
+    for id, values in readings.items():
+        key, _, _ = queries_of(plain.alarms[alarm])[1][id]
+        for back, value in enumerate(reversed(values)):
+            if value is not None:
+                site.values[key].append((site.clock.now() - back * timedelta(minutes=5), value))
+    assert site.firing == ({alarm} if fires else set())
 
 
 def test_model_one_dead_letter_pages(plain):

@@ -50,7 +50,7 @@ def test_cfn_lint_finds_nothing(assembly):
 
 
 @pytest.mark.parametrize("name", schema.TABLES)
-def test_a_table_is_as_the_store_expects_and_outlives_the_stack(assembly, name):
+def test_a_table_is_as_the_store_expects(assembly, name):
     [table] = assembly.resources("DynamoDB::Table", name.title())
     made, expected = table["Properties"], schema.definition(name, schema.TABLES[name])
     for index in made.get("GlobalSecondaryIndexes", ()):
@@ -59,15 +59,13 @@ def test_a_table_is_as_the_store_expects_and_outlives_the_stack(assembly, name):
         )
     del expected["TableName"]
     assert {key: made[key] for key in expected} == expected
-    assert table["DeletionPolicy"] == table["UpdateReplacePolicy"] == "Retain"
     assert made["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
     assert made["TimeToLiveSpecification"] == {"AttributeName": schema.EXPIRES, "Enabled": True}
 
 
-def test_the_secret_is_retained_and_its_generator_never_changes(assembly):
+def test_the_secrets_generator_never_changes(assembly):
     """CloudFormation makes a new seed when it does, and every suppression is then lost."""
     [secret] = assembly.resources("SecretsManager::Secret", "HourhandStorageSecret49B8472B")
-    assert secret["DeletionPolicy"] == "Retain"
     assert secret["Properties"]["GenerateSecretString"] == {
         "ExcludePunctuation": True,
         "GenerateStringKey": "seed",
@@ -76,10 +74,28 @@ def test_the_secret_is_retained_and_its_generator_never_changes(assembly):
     }
 
 
-def test_the_tables_keep_their_logical_ids(assembly):
+def test_storage_keeps_its_logical_ids_and_outlives_all_but_a_failed_first_deployment(assembly):
     """Under another id, an update would start again with an empty table."""
-    names = ("Subscriptions73DF953C", "Deliveries774E8458", "NotesFE0D5C42")
-    assert {f"HourhandStorage{name}" for name in names} <= assembly.template()["Resources"].keys()
+    kept = {
+        id.removeprefix("HourhandStorage"): (each["DeletionPolicy"], each["UpdateReplacePolicy"])
+        for id, each in assembly.template()["Resources"].items()
+        if each.get("DeletionPolicy", "Delete") != "Delete"
+    }
+    tables = ["Subscriptions73DF953C", "Deliveries774E8458", "NotesFE0D5C42"]
+    others = ["Secret49B8472B", "Artifacts71D3F6ED", "ArtifactsPolicy14FAB118"]
+    assert kept == dict.fromkeys(tables + others, ("RetainExceptOnCreate", "Retain"))
+
+
+def test_queues_and_their_triggers_keep_their_logical_ids(assembly):
+    """Under another id, an update would make a second queue of that name, or a second trigger."""
+    assert assembly.template()["Resources"].keys() >= {
+        "HourhandQueuesReportrestock1EAA01D0",
+        "HourhandQueuesDeadLettersB24D4B70",
+        "HourhandFeedbackRouteQueueA70CAA38",
+        "HourhandFeedbackRouteDeadLettersD49DBA30",
+        "HourhandWorkerFunctionSqsEventSourcePlainHourhandQueuesReportrestock1C84001A04587FFB",
+        "HourhandFeedbackFunctionSqsEventSourcePlainHourhandFeedbackRouteQueueA8E94F51E5B66B47",
+    }
 
 
 def test_artifacts_expire_by_report(assembly):
@@ -179,3 +195,16 @@ def test_adopted_tables_and_their_cutoff_replace_new_ones(assembly):
     assert assembly.resources("SecretsManager::Secret", stack="Full") == []
     assert template["Outputs"]["HourhandDeliveriesTable"]["Value"] == "old-deliveries"
     assert Manifest.parse(template["Metadata"]["Hourhand"]).settings.cutoff.year == 2027
+
+
+def test_an_adopted_bucket_is_the_one_that_is_written_to_and_erased_from(assembly):
+    assert assembly.resources("S3::Bucket", stack="Full") == []
+    assert (
+        assembly.template("Full")["Outputs"]["HourhandArtifactsBucket"]["Value"] == "old-artifacts"
+    )
+    for function in assembly.properties("Lambda::Function", stack="Full"):
+        assert function["Environment"]["Variables"]["HOURHAND_ARTIFACTS_BUCKET"] == "old-artifacts"
+    for role in ("MailerApi", "Team"):
+        [policy] = assembly.properties("IAM::Policy", role, "Full")
+        statements = map(json.dumps, policy["PolicyDocument"]["Statement"])
+        assert any("s3:DeleteObject" in each and ":old-artifacts/*" in each for each in statements)

@@ -41,6 +41,7 @@ hourhand = Hourhand(
         stack, "Secret", ARN.format("secretsmanager", "secret:kept-AbCdEf")
     ),
     existing_tables=ExistingTables("old-subscriptions", "old-deliveries", "old-notes"),
+    existing_bucket="old-artifacts",
 )
 database = ec2.SecurityGroup.from_security_group_id(stack, "Database", "sg-12345678")
 hourhand.connections.allow_to(database, ec2.Port.POSTGRES)
