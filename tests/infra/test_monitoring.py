@@ -22,13 +22,14 @@ from aws_lambda_powertools import Logger
 from msgspec import json as msgjson
 
 from functions.feedback import handler as feedback
+from functions.reconcile import handler as reconcile
 from functions.worker import handler as worker
 from hourhand.aws import metrics
 from hourhand.dispatch.writes import update
 from hourhand.errors import HourhandError
 from hourhand.model import Answer, Origin, Pack, changed
 from hourhand.project import load_project
-from hourhand.service import actions, subscriptions
+from hourhand.service import actions, subscriptions, switch
 from hourhand.service.views import delivery_view
 from infra.monitoring import RUNBOOK, Monitoring, Watched
 from tests.support.cloudwatch import Deployment, identity, queries_of
@@ -147,6 +148,12 @@ def spoil(site, saved):
     update(table, saved.subscription.key, lambda old: changed(old, schedule="{}"))
 
 
+def reconcile_once(site):
+    """The whole function, which also measures health."""
+    context = SimpleNamespace(get_remaining_time_in_millis=lambda: 240_000)
+    site.run(lambda: reconcile.handler.__wrapped__(site, {}, context))
+
+
 def say_nothing(site, but=None):
     compose = site.composer.compose
     site.composer.compose = lambda s, row: compose(s, row) if s.key.account == but else None
@@ -171,6 +178,8 @@ def eventful(plain, ses_reports, monkeypatch):
     event = {"Records": [{"messageId": "1", "body": body, "eventSourceARN": ""}]}
     context = SimpleNamespace(get_remaining_time_in_millis=lambda: 300_000)
     site.run(lambda: worker.handler.__wrapped__(stack, event, context))
+
+    reconcile_once(site)
 
     def both(label, time):
         return [site.subscribe(report, label=label, at=time)[0] for report in REPORTS]
@@ -486,6 +495,21 @@ def test_model_lasting_trouble_pages_and_a_blip_does_not(plain, alarm, readings,
             if value is not None:
                 site.values[key].append((site.clock.now() - back * timedelta(minutes=5), value))
     assert site.firing == ({alarm} if fires else set())
+
+
+def test_model_a_halt_that_is_left_on_pages_until_it_is_lifted(plain):
+    site = plain.deploy()
+
+    def firing_at(time):
+        site.until(f"01-04 {time}")
+        reconcile_once(site)
+        return site.firing
+
+    assert firing_at("08:05") == firing_at("08:10") == set()
+    switch.halt(site.engine, why="wrong prices")
+    assert [firing_at("08:15"), firing_at("08:20")] == [set(), {"unhealthy"}]
+    switch.unhalt(site.engine)
+    assert [firing_at("08:25"), firing_at("08:30")] == [{"unhealthy"}, set()]
 
 
 def test_model_one_dead_letter_pages(plain):
