@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 NODE_TOOLS := aws-cdk@2.1149.0 dynalite@4.0.0
 
-.PHONY: bench chromium demo openapi test lint tools pins faults cdk
+.PHONY: backlog bench chromium demo openapi test lint tools pins faults cdk
 
 demo: .venv/.base
 	$(BIN)/hourhand demo
@@ -15,6 +15,10 @@ test: lint tools chromium
 SEED ?= 0
 faults: .venv/.dev
 	$(BIN)/python -m tests.faults.long 1000000 $(SEED)
+
+# A paced backlog on a stack that is really deployed to MiniStack. It takes about ten minutes.
+backlog: .venv/.dev tools
+	$(BIN)/pytest -q -s tests/deployed/backlog.py
 
 # Rewrites the figures in docs/performance.md. ARGS names sections, or is --quick.
 bench: .tools/bench/.installed .venv/.dev tools

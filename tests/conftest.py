@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 # No test may reach a real account, whatever the developer's shell holds.
 for name in [name for name in os.environ if name.startswith(("AWS_", "HOURHAND_"))]:
     del os.environ[name]
@@ -14,3 +16,12 @@ os.environ.update(
 )
 
 pytest_plugins = ["tests.support.moto_stack"]
+
+
+@pytest.fixture(autouse=True)
+def _end_what_worlds_left_running():
+    yield
+    from tests.support.world import LOOPS
+
+    while LOOPS:
+        LOOPS.pop().close()

@@ -12,7 +12,7 @@ from benchmarks.frame import duration, number
 from benchmarks.page import ROOT
 from hourhand.aws.limits import FEWEST_WORKERS, WORKER_SENDS, feedback_count
 from hourhand.aws.metrics import METRICS
-from hourhand.dispatch import pace, tick
+from hourhand.dispatch import rate, tick
 from hourhand.model import Policy, Settings
 
 PAGE = ROOT / "docs" / "capacity.md"
@@ -86,8 +86,8 @@ class Plan:
         self.needs_warming = self.index_writes > NEW_TABLE_WRITES
 
         self.send_rate = self.peak / DRAIN_SECONDS
-        self.ses_rate = ceil(self.send_rate / pace.SHARE)
-        self.ses_quota = ceil(daily / pace.SHARE)
+        self.ses_rate = ceil(self.send_rate / rate.SHARE)
+        self.ses_quota = ceil(daily / rate.SHARE)
         # Deliveries in one invocation share its CPU, and wait for SES side by side.
         cpu = burst["worker CPU"] * MEGABYTES_PER_CORE / MEGABYTES["worker"]
         self.worker_rate = 1 / (cpu + SES_SECONDS / WORKER_SENDS)

@@ -13,7 +13,7 @@ from benchmarks.processes import fresh
 from benchmarks.running import run_null
 from hourhand import Schedule
 from hourhand.dispatch.recompute import CALENDAR, recompute
-from hourhand.dispatch.worker import NO_DEADLINE
+from hourhand.dispatch.shift import NO_DEADLINE
 from hourhand.dispatch.writes import update
 from hourhand.local.wiring import Machine
 from hourhand.model import Note, Quota, changed

@@ -1,6 +1,7 @@
 """The real clock, one that only moves when told to, and instants as numbers."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -17,12 +18,16 @@ class SystemClock:
 class VirtualClock:
     def __init__(self, now: datetime) -> None:
         self._now = now
+        self.suspend: Callable[[datetime], bool] = lambda until: False
+        """Set by a simulation, which lets others run while a caller sleeps. False if it cannot."""
 
     def now(self) -> datetime:
         return self._now
 
     def sleep(self, seconds: float) -> None:
-        self._now += timedelta(seconds=seconds)
+        until = self._now + timedelta(seconds=seconds)
+        if not self.suspend(until):
+            self._now = until
 
     def advance_to(self, instant: datetime) -> None:
         self._now = max(self._now, instant)

@@ -334,6 +334,8 @@ class Pack(Struct, frozen=True):
     version: str
     ready_at: datetime
     keys: tuple[DeliveryKey, ...]
+    rank: int = 0
+    """A batch takes first tries (0) before retries (1), and last those to be tried alone (2)."""
 
 
 class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):

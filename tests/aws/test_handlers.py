@@ -14,7 +14,8 @@ from functions.reconcile.handler import handler as reconcile
 from functions.tick import handler as tick_function
 from functions.tick.handler import handler as tick
 from functions.worker.handler import handler as worker
-from hourhand.aws import invocation, wiring
+from hourhand.aws import limits, wiring
+from hourhand.aws.batches import PATIENT_RECEIVES
 from hourhand.aws.deployment import MANIFEST_FILE, Manifest, Resources, variable_name
 from hourhand.aws.queue import queue_name
 from hourhand.dispatch import tick as dispatch_tick
@@ -173,7 +174,7 @@ def test_a_worker_that_cannot_start_fails_and_has_its_batch_come_again_soon(stac
     overdue(stack, ["a"])
     tick({}, context(90))
     event = batch(stack)
-    monkeypatch.setattr(invocation, "FIRST_RETRY_SECONDS", 0)
+    monkeypatch.setattr(limits, "back_off", lambda receives: 0)
     monkeypatch.setenv(variable_name("notes_table"), "unreachable")
     wiring.own_stack.cache_clear()
     with pytest.raises(GetError):
@@ -181,10 +182,22 @@ def test_a_worker_that_cannot_start_fails_and_has_its_batch_come_again_soon(stac
     assert len(batch(stack)["Records"]) == 1
 
 
-def test_at_the_deadline_a_delivery_waits_in_the_ledger_for_the_next_tick(stack):
+def test_at_the_deadline_a_message_goes_straight_back_to_its_queue(stack):
     overdue(stack, ["a"])
     tick({}, context(90))
-    assert worker(batch(stack), context(seconds=99)) == {"batchItemFailures": []}
+    event = batch(stack)
+    assert len(returned(worker(event, context(seconds=99)), event)) == 1
+    assert states(stack) == {"a": State.PENDING}
+    assert worker(batch(stack), context()) == {"batchItemFailures": []}
+    assert states(stack) == {"a": State.SENT}
+
+
+def test_a_message_that_has_waited_too_often_leaves_its_deliveries_in_the_ledger(stack):
+    overdue(stack, ["a"])
+    tick({}, context(90))
+    event = batch(stack)
+    event["Records"][0]["attributes"]["ApproximateReceiveCount"] = str(PATIENT_RECEIVES)
+    assert worker(event, context(seconds=99)) == {"batchItemFailures": []}
     assert states(stack) == {"a": State.PENDING}
     tick({}, context(90))
     assert worker(batch(stack), context()) == {"batchItemFailures": []}

@@ -10,8 +10,8 @@ from benchmarks.frame import Result, Run, Target, WrongResultError, percentile
 from benchmarks.outlets import outlet
 from benchmarks.processes import finished
 from benchmarks.running import run_command
+from hourhand.dispatch.shift import NO_DEADLINE
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.worker import NO_DEADLINE
 from hourhand.local.wiring import Machine
 from hourhand.project import load_project
 

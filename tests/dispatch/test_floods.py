@@ -178,7 +178,7 @@ def dying_after_the_write(monkeypatch, world, **changes):
             return write(table, made)
 
         patch.setattr(revise, "write", last_write)
-        patch.setattr(revise, "_review_pending", lambda *_: None)
+        patch.setattr(revise, "_review_pending", lambda *_, **__: None)
         world.edit(**changes)
 
 

@@ -8,7 +8,7 @@ from hourhand.calendar import data_version
 from hourhand.dispatch import recompute, transitions
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.writes import put_note, read_note
-from hourhand.model import Policy, Quota, changed
+from hourhand.model import Policy, changed
 from hourhand.ports import Measure
 from tests.support.stores import new_store
 from tests.support.world import World, at
@@ -45,22 +45,13 @@ def test_an_expired_send_is_repeated_where_the_report_says_so():
     assert world.outcomes == ["01-04 sent"]
 
 
-def test_a_backlog_of_twenty_hours_is_neither_requeued_nor_failed():
-    world = World()
-    world.provider.quota = lambda: Quota(per_second=1500 / 72000 / 0.8)
+@pytest.mark.parametrize("platform", ["machine", "aws"])
+def test_a_backlog_of_hours_is_neither_requeued_nor_failed(platform):
+    world = World(platform=platform, settings={"send_rate": 0.2})
     world.save_many(1500, every="week", on="mon")
-    world.until("01-04 09:00")
-    while packs := world.queue.take("daily", world.clock.now()):
-        for number, pack in packs.items():
-            for key in pack.keys:
-                assert not world.worker.deliver("daily", [key], at("01-06 00:00"))
-                world.queue.hold(packs, world.clock.now() + timedelta(minutes=5))
-                if len(world.provider.received) % 7 == 0 and len(world.provider.received) <= 1400:
-                    run_reconcile(world)
-            world.queue.acknowledge([number])
 
-    assert world.clock.now() - at("01-04 09:00") > timedelta(hours=19.9)
-    assert world.outcomes == ["01-04 sent"] * 1500
+    assert len(world.until("01-04 11:00").sent) < 1500
+    assert world.until("01-04 11:15").outcomes == ["01-04 sent"] * 1500
     assert world.measured(Measure.REQUEUED) <= 100, "at most the last message in flight"
     assert max(row.attempts for row in world.rows) == 1
 

@@ -1,3 +1,4 @@
+import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,13 +9,17 @@ from threading import Barrier
 import pytest
 
 from hourhand import HourhandError
+from hourhand.aws.limits import WORKER_RESERVE
+from hourhand.dispatch.quota import QUOTA
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.worker import Worker
+from hourhand.dispatch.writes import put_note
 from hourhand.errors import ComposeError
 from hourhand.model import Answer, Outcome
 from hourhand.ports import Measure
 from hourhand.service import subscriptions, suppressions
 from hourhand.simulator.simulation import BlankComposer
+from tests.support.operating import watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, due_now
 
@@ -33,7 +38,7 @@ class Source(BlankComposer):
 def test_a_repeated_job_sends_nothing(store, tmp_path):
     world, keys = due_now(store=new_store(store, tmp_path))
     for _ in range(3):
-        assert not world.worker.deliver("daily", keys, LATER)
+        assert not world.deliver(keys, LATER).failed
 
     assert world.sent == ["01-04"]
     assert world.measured(Measure.DUPLICATES) == 2
@@ -44,9 +49,12 @@ def test_sixteen_racing_workers_send_once(store, tmp_path):
     all_have_read = Barrier(16, timeout=60)
     composer = Source(lambda: all_have_read.wait() + 1)
     world, keys = due_now(store=new_store(store, tmp_path))
+    put_note(world.engine.store, QUOTA, {"quota": {}, "read_at": world.clock.now().isoformat()})
     workers = [Worker(world.engine, composer, {"email": world.provider}) for _ in range(16)]
     with ThreadPoolExecutor(16) as pool:
-        left = list(pool.map(lambda worker: worker.deliver("daily", keys, LATER), workers))
+        left = list(
+            pool.map(lambda w: asyncio.run(w.deliver("daily", keys, LATER)).failed, workers)
+        )
 
     assert (world.sent, world.outcomes, any(left)) == (["01-04"], ["01-04 sent"], False)
 
@@ -57,40 +65,107 @@ def test_a_job_that_comes_a_little_early_waits_and_one_that_comes_far_too_early_
     keys = [row.key for row in world.until("01-04 08:55").rows]
     world.lose_queue()
 
-    world.worker.deliver("daily", keys, LATER)
+    world.deliver(keys, LATER)
     assert (world.sent, world.rows[0].next_attempt_at) == ([], at("01-04 09:00"))
 
     world.clock.advance_to(at("01-04 08:59:59"))
-    world.worker.deliver("daily", keys, LATER)
+    world.deliver(keys, LATER)
     assert world.rows[0].started_at == at("01-04 09:00")
 
 
-def test_jobs_left_at_the_deadline_wait_in_the_ledger_and_go_out_later():
+def test_jobs_left_at_the_deadline_are_handed_back_untouched():
     world, keys = due_now(20, concurrency=1)
-    world.lose_queue()
-    send = world.provider.send
+    before, send = world.rows, world.provider.send
     world.provider.send = lambda message: (world.clock.sleep(60), send(message))[1]
 
-    assert not world.worker.deliver("daily", keys, LATER)
-    assert Counter(world.outcomes) == {"01-04 sent": 5, "01-04 pending throttled": 15}
+    left = world.deliver(keys, LATER)
+    assert (len(world.sent), len(left.later), left.failed) == (6, 14, set())
+    assert world.clock.now() <= LATER + WORKER_RESERVE
+    assert [r for r in world.rows if r.key in left.later] == [
+        r for r in before if r.key in left.later
+    ]
 
     world.provider.send = send
     assert world.until("01-04 09:07").outcomes == ["01-04 sent"] * 20
     assert {row.attempts for row in world.rows} == {1}
 
 
-def test_only_the_jobs_that_the_store_failed_come_again(monkeypatch):
-    world, keys = due_now(3, concurrency=1, shadow=True)
-    swap = world.engine.store.deliveries.swap
+@pytest.mark.parametrize("store", ["sqlite", "dynalite"])
+def test_one_mark_that_the_store_refuses_costs_the_other_nine_nothing(store, tmp_path, monkeypatch):
+    world, keys = due_now(10, store=new_store(store, tmp_path))
+    table = world.engine.store.deliveries
+    encode = "_values" if store == "sqlite" else "item"  # Deep inside a write, shared or not.
 
-    def refusing(changes):
-        if any(new.key == keys[1] for _, new in changes):
+    def refuse(row):
+        if row.key == keys[3]:
             raise ConnectionError
-        return swap(changes)
 
-    monkeypatch.setattr(world.engine.store.deliveries, "swap", refusing)
+    with monkeypatch.context() as patch:
+        watch(patch, table, encode, before=refuse)
+        assert world.deliver(keys, LATER).failed == {keys[3]}
+    assert Counter(world.outcomes) == {"01-04 sent": 9, "01-04 pending": 1}
 
-    assert world.worker.deliver("daily", keys, LATER) == {keys[1]}
+    assert world.until("01-04 09:01").outcomes == ["01-04 sent"] * 10
+    assert set(world.provider.received.values()) == {1}
+
+
+def test_a_mark_that_was_made_though_every_try_failed_is_followed_by_its_send(monkeypatch):
+    world, keys = due_now()
+    table = world.engine.store.deliveries
+    put = table.put
+
+    async def put_and_fail(old, new):
+        won = await put(old, new)
+        if new.state == "sending":
+            raise ConnectionError
+        return won
+
+    monkeypatch.setattr(table, "put", put_and_fail)
+    world.deliver(keys, LATER)
+
+    assert (world.outcomes, world.sent) == (["01-04 sent"], ["01-04"])
+
+
+def test_an_answer_is_recorded_through_ten_seconds_of_a_failing_store(monkeypatch):
+    world, keys = due_now()
+
+    def refuse(old, new):
+        if new.state == "sent" and world.clock.now() < at("01-04 09:00:10"):
+            raise ConnectionError
+
+    watch(monkeypatch, world.engine.store.deliveries, "put", before=refuse)
+    world.deliver(keys, LATER)
+
+    assert world.outcomes == ["01-04 sent"]
+
+
+@pytest.mark.parametrize("platform", ["machine", "aws"])
+@pytest.mark.parametrize("change", ["suppress", "readdress", "pause"])
+def test_no_mail_begins_once_a_change_has_returned_in_the_middle_of_a_burst(change, platform):
+    world, sent = World(platform=platform, settings={"send_rate": 10}), []
+    world.save_many(100)
+    send = world.provider.send
+    world.provider.send = lambda message: sent.append(message.to) or send(message)
+    world.until("01-04 09:00:03")
+    soon = [row.key.subscription for row in world.rows if row.state == "pending"][15:25]
+
+    def act():
+        addresses = [f"{key.account}@example.com" for key in soon]
+        if change == "suppress":
+            suppressions.suppress_all(world.engine, addresses)
+        for key in soon:
+            if change == "pause":
+                subscriptions.pause(world.engine, key)
+            elif change == "readdress":
+                subscriptions.edit(world.engine, key, {"to": f"{key.account}@example.org"})
+        return set(addresses) - set(sent)
+
+    spared = world.loop.run(asyncio.to_thread(act))
+    world.until("01-04 09:00:20")
+
+    assert len(spared) == 10
+    assert not spared & set(sent)
+    assert len(sent) == (100 if change == "readdress" else 90)
 
 
 def test_an_answer_after_the_lease_replaces_unknown():
@@ -104,7 +179,7 @@ def test_an_answer_after_the_lease_replaces_unknown():
         return Outcome(Answer.ACCEPTED)
 
     world.provider.send = stalled
-    world.worker.deliver("daily", keys, LATER)
+    world.deliver(keys, LATER)
 
     assert world.outcomes == ["01-04 sent"]
 
@@ -127,7 +202,7 @@ def test_retry_after_is_honoured_even_when_a_duplicate_job_comes():
     world, keys = due_now(channel="webhook")
     answers = [Outcome(Answer.ACCEPTED), Outcome(Answer.RETRYABLE, retry_after=timedelta(hours=2))]
     world.provider.send = lambda _: answers.pop()
-    world.until("01-04 10:00").worker.deliver("daily", keys, at("01-04 10:05"))
+    world.until("01-04 10:00").deliver(keys, at("01-04 10:05"))
 
     assert world.until("01-04 12:00").rows[0].accepted_at == at("01-04 11:00")
 
@@ -204,7 +279,7 @@ def test_nothing_is_sent_under_secrets_that_would_hide_the_suppressions():
     suppressions.suppress(world.engine, "a1@example.com")
     engine = replace(world.engine, hash_key=lambda: b"another seed")
 
-    left = Worker(engine, BlankComposer(), {"email": world.provider}).deliver("daily", keys, LATER)
+    left = world.deliver(keys, LATER, Worker(engine, BlankComposer(), world.channels)).failed
 
     assert (left, world.sent) == (set(keys), [])
     with pytest.raises(HourhandError, match="seed"):

@@ -1,4 +1,4 @@
-"""One seeded week of users, ticks and workers on unreliable ports."""
+"""One seeded week of users, ticks and workers on unreliable ports. Odd seeds run on the stack."""
 
 import logging
 from collections import Counter
@@ -7,17 +7,19 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from random import Random
+from types import SimpleNamespace
+from unittest import mock
 
 from hourhand import HourhandError, Schedule
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.worker import Worker
-from hourhand.model import Policy
-from hourhand.service import subscriptions
+from hourhand.model import Policy, Settings
+from hourhand.service import health, subscriptions, suppressions
 from hourhand.service.drafts import parse_draft
 from hourhand.simulator.simulation import virtual_engine
-from tests.faults import unreliable
+from tests.faults import crowd, platforms, unreliable
 from tests.faults.processes import Scheduler
+from tests.faults.promises import BrokenPromise, expect
 from tests.faults.witness import Witness
 from tests.support.world import at, fields
 
@@ -39,32 +41,57 @@ ZONES = [
     "Pacific/Auckland",
     "Pacific/Pago_Pago",
 ]
+STALLS = 0.004
+"""The chance of one at each call."""
 TIMES = ["01:30", "02:30", "02:34", "09:00", "09:04", "23:30"]
-PEOPLE = {"traveller": 5, "pauser": 5, "mover": 4, "juggler": 3, "steady": 40}
-"""They change zone and time; pause and delete; close days; edit lists of times; do nothing."""
+PEOPLE = {
+    "traveller": 5,  # changes zone and time
+    "pauser": 5,  # pauses and deletes
+    "mover": 4,  # closes days
+    "juggler": 3,  # edits a list of times
+    "flighty": 3,  # changes address, and is suppressed
+    "steady": 40,
+    "crowd": 1,  # is two bursts at the end: see `crowd`
+}
 
 
 class Episode:
-    def __init__(self, seed, people=PEOPLE, unconditional=None, stalls=0.006):
-        self._people = people
+    def __init__(self, seed, people=PEOPLE, unconditional=None, stalls=STALLS):
+        self._people = {kind: count for kind, count in people.items() if kind != "crowd"}
         self.random = random = Random(seed)
         self.start = at(random.choice(STARTS))
-        self.scheduler = scheduler = Scheduler(self.start, random, stalls)
-        self.witness = witness = Witness(scheduler, REPORTS)
-        base = virtual_engine(self.start, REPORTS)
-        self.engine = replace(
-            base,
-            clock=scheduler,
-            store=unreliable.Store(scheduler, base.store, witness, unconditional),
-            queue=unreliable.Queue(scheduler, self._consume),
-            random=random,
+        self._end = self.start + 7 * DAY
+        crowded = "crowd" in people
+        reports = REPORTS | {each.name: each for each in crowd.REPORTS if crowded}
+        settings = Settings(send_rate=random.choice([1, 2] if crowded else [None, 1]))
+        self._base = base = virtual_engine(self.start, reports, settings=settings)
+        self.scheduler = scheduler = Scheduler(base.clock, random, stalls)
+        self.witness = witness = Witness(scheduler, reports, settings)
+        self.provider = unreliable.Provider(scheduler, witness)
+        parts = (
+            unreliable.Source(scheduler, witness, reports),
+            {"email": self.provider, "webhook": self.provider},
         )
-        self._provider = unreliable.Provider(scheduler, witness)
-        self._down_until = {"tick": self.start, "reconcile": self.start}
+        store = unreliable.Store(scheduler, base.store, witness, unconditional)
+        if seed % 2:
+            queue = unreliable.StackQueue(scheduler)
+            self.engine = replace(base, store=store, queue=queue, random=random)
+            self.workers = platforms.Stack(scheduler, self.engine, *parts)
+        else:
+            queue = unreliable.MachineQueue(scheduler, base.store.database)
+            self.engine = replace(base, store=store, queue=queue, random=random)
+            self.workers = platforms.Machine(scheduler, self.engine, base.store.database, *parts)
+        trouble = crowd.TROUBLES[seed // 2 % len(crowd.TROUBLES)]
+        self._crowd = crowd.Crowd(self, self._end, trouble) if crowded else None
+        self._down_until = dict.fromkeys(["tick", "reconcile", "workers"], self.start)
+        self._health_checks = 0
 
+    # A runner would look for new jobs thousands of times in each stall.
+    @mock.patch("hourhand.dispatch.worker.POLL_SECONDS", 3)
+    @mock.patch("hourhand.local.inbox.TAKEN_BY_ANOTHER_SECONDS", 3)
     def run(self):
         """Raises BrokenPromise, or returns counts of what happened."""
-        scheduler, end = self.scheduler, self.start + 7 * DAY
+        scheduler, end = self.scheduler, self._end
         home = self.random.sample(ZONES, 2)
         for kind, count in self._people.items():
             for number in range(count):
@@ -72,24 +99,51 @@ class Episode:
                 scheduler.start("person", partial(self._live, kind, first, end))
         scheduler.start("cron", self._cron)
         scheduler.start("weather", partial(self._outage, end))
+        if self._crowd:
+            scheduler.start("person", self._crowd.live)
         logging.disable()
         try:
-            scheduler.run_until(end)
+            self._run_until(end)
             scheduler.faulty = False
-            scheduler.run_until(end + timedelta(hours=5))
+            self._run_until(end + timedelta(hours=5))
+        except BaseExceptionGroup as group:
+            raise _first(group.subgroup(BrokenPromise) or group) from None
         finally:
+            scheduler.loop.close()
             logging.disable(logging.NOTSET)
         self.witness.judge(end)
+        if self._crowd:
+            self._crowd.judge()
         counts = Counter(row.state.value for row in self.witness.rows.values() if not row.open)
         changes = sum(len(history) - 1 for history in self.witness.terms.values())
         return counts + Counter(
-            deliveries=counts.total(), changes=changes, crashes=scheduler.crashes
+            deliveries=counts.total(),
+            changes=changes,
+            crashes=scheduler.crashes,
+            health_checks=self._health_checks,
         )
 
-    def _consume(self, pack):
-        source = unreliable.Source(self.scheduler)
-        worker = Worker(self.engine, source, {"email": self._provider}, spawn=lambda run: run())
-        return worker.deliver(pack.report, pack.keys, self.scheduler.now() + 3 * MINUTE)
+    def stop_workers(self, until):
+        self._down_until["workers"] = until
+        self.workers.stop()
+        self.scheduler.loop.stop()
+
+    def _run_until(self, end):
+        while (now := self.scheduler.now()) < end:
+            turn = max(min(self.workers.turns(), default=end), self._down_until["workers"])
+            if turn <= now:
+                self.workers.start()
+            else:
+                self.scheduler.loop.run_until(min(turn, end))
+
+    def _check_health(self):
+        """On the ports as they really are, since a check that fails shows nothing as healthy."""
+        if overdue := self.witness.overdue():
+            self._health_checks += 1
+            queue = SimpleNamespace(backlog=self.engine.queue.true_backlog)
+            troubles = health.diagnose(replace(self._base, queue=queue)).troubles
+            named = {t.text.split(":")[0] for t in troubles if t.problem and "overdue" in t.text}
+            expect(overdue <= named, "7: health misses mail that is overdue", overdue - named)
 
     def _cron(self):
         """Fires as EventBridge does, now and then twice, but skips minutes with nothing near."""
@@ -107,6 +161,8 @@ class Episode:
                 self._fire("tick", tick)
             if minute % 5 == 0 and (now >= stuck or now >= near + 5 * MINUTE):
                 self._fire("reconcile", reconcile)
+            if minute % 29 == 0:
+                self._check_health()
             scheduler.sleep(60)
 
     def _fire(self, kind, chore):
@@ -120,7 +176,7 @@ class Episode:
         parts = self.random.choice([["tick"], ["workers"], *[["tick", "reconcile", "workers"]] * 2])
         self._down_until.update(dict.fromkeys(parts, until))
         if "workers" in parts:
-            self.engine.queue.blocked_until = until
+            self.stop_workers(until)
 
     def _first_fields(self, kind, account, home):
         random = self.random
@@ -135,14 +191,16 @@ class Episode:
     def _live(self, kind, first, end):
         """Creates a subscription, then meddles with it just when it is being staged or sent."""
         scheduler, random = self.scheduler, self.random
-        draft = parse_draft(first, REPORTS)
+        draft = parse_draft(first, self.engine.reports)
         while draft.key not in self.witness.subscriptions:
             scheduler.start("user", partial(subscriptions.put, self.engine, draft))
             scheduler.sleep(1)
         while kind != "steady":
             schedule = Schedule.load(self.witness.subscriptions[draft.key].schedule)
             due_at = next(schedule.occurrences(scheduler.now())).due_at
-            offset = random.choice([-600, -600, -300, -1, 0, 0, 0, 60, random.uniform(-9e4, 9e4)])
+            offset = random.choice(
+                [-600, -600, -300, -1, 0, 0, 0, 1, 60, random.uniform(-9e4, 9e4)]
+            )
             wait = (due_at - scheduler.now()).total_seconds() + offset + random.uniform(-0.1, 0.1)
             scheduler.sleep(max(wait, 30))
             for _ in range(random.choice([0, 1, 1, 2, 3, 4])):
@@ -159,6 +217,8 @@ class Episode:
             if kind == "mover":
                 days = [(self.start + n * DAY).date() for n in (3, 4) if random.random() < 0.6]
                 edit({"closed": days or None})
+            elif kind == "flighty":
+                self._flit(key)
             elif kind == "juggler":
                 edit({"at": random.sample(TIMES, random.randint(1, 4))})
             elif kind == "traveller" or random.random() < 0.3:
@@ -171,3 +231,17 @@ class Episode:
                 subscriptions.delete(engine, key)
             else:
                 self.witness.pause_returned(subscriptions.pause(engine, key))
+
+    def _flit(self, key):
+        """Every address is used once, so that no two changes of one address overlap."""
+        sending, address = self.witness.sending, self.witness.subscriptions[key].to
+        if address not in sending.suppressed and self.random.random() < 0.5:
+            suppressions.suppress(self.engine, address)
+            sending.suppressed.setdefault(address, self.scheduler.now())
+        else:
+            to = f"{key.account}.{self.scheduler.step()}@example.com"
+            sending.readdressed(subscriptions.edit(self.engine, key, {"to": to}))
+
+
+def _first(error):
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

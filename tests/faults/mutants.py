@@ -1,10 +1,37 @@
 """The protocol with one of its safeguards removed, to show that the simulation notices."""
 
+import asyncio
 from collections.abc import Callable
+from datetime import timedelta
 from typing import NamedTuple
 
-from hourhand.dispatch import deliver, driver, reconcile, replan, revise, stage, transitions
-from hourhand.model import Reason
+from msgspec.structs import replace
+
+from hourhand.aws import batches
+from hourhand.dispatch import (
+    blame,
+    deliver,
+    holds,
+    hosts,
+    overdue,
+    pace,
+    quota,
+    rate,
+    reader,
+    reconcile,
+    replan,
+    review,
+    revise,
+    room,
+    stage,
+    transitions,
+    turns,
+)
+from hourhand.dispatch.entry import Entry
+from hourhand.dispatch.shift import NO_DEADLINE
+from hourhand.model import Answer, Lane, Reason
+from hourhand.service import suppressions
+from tests.faults import unreliable
 
 
 class Mutant(NamedTuple):
@@ -13,6 +40,9 @@ class Mutant(NamedTuple):
     patches: tuple = ()
     unconditional: Callable | None = None
     """Picks writes, by process and by old and new record, that go through whatever is stored."""
+    promise: str = ""
+    """Words of the promise that must be found broken. Empty for any."""
+    seeds: range = range(100)
 
 
 def _state(record):
@@ -29,28 +59,70 @@ def _without_condition(people, kinds, old_state, new_state):
 def _cursor_first():
     insert, advance = stage.insert, stage._advance
 
-    def advance_then_insert(engine, advances, rows):
-        advanced = advance(engine, advances, rows)
-        stage.enqueue(engine, insert(engine, rows))
+    def advance_then_insert(engine, advances, rows, failures):
+        advanced = advance(engine, advances, rows, failures)
+        stage.enqueue(engine, insert(engine, rows, failures).want_job)
         return advanced
 
-    return (stage, "insert", lambda *_: []), (stage, "_advance", advance_then_insert)
+    nothing = stage.Inserted([], set())
+    return (stage, "insert", lambda *_: nothing), (stage, "_advance", advance_then_insert)
 
 
-def _trusting_write(table, changes):
-    won = table.swap(changes)
-    return [new if ok else None for (_, new), ok in zip(changes, won, strict=True)]
+async def _trusting(entry, row):
+    entry._stored = None
+    return False
 
 
 def _retry_whatever_was_abandoned(engine, row, policy, now):
     return transitions.retried(engine, row, Reason.WORKER_LOST, "", now)
 
 
-def _no_wait(attempt, instant):
-    yield from ()
-    return attempt._now()
+async def _nothing(*_):
+    return None
 
 
+def _wrapped(owner, name, wrapper):
+    """A patch that calls `wrapper` with the original and its arguments."""
+    original = getattr(owner, name)
+    return owner, name, lambda *arguments, **options: wrapper(original, *arguments, **options)
+
+
+def _flow(promise, *patches, seeds=range(100)):
+    return Mutant({"crowd": 1}, patches, promise=promise, seeds=seeds)
+
+
+def _refusal_is_silence(heard, gate, key, outcome, *more, **options):
+    if outcome.answer in (Answer.REFUSED, Answer.THROTTLED):
+        outcome = replace(outcome, answer=Answer.DOWN)
+    return heard(gate, key, outcome, *more, **options)
+
+
+def _accepted_just_now(weigh, own, row, sender, outcome, began_at):
+    if row.refused_since and outcome.answer is Answer.REFUSED:
+        own._accepted[sender] = began_at
+    return weigh(own, row, sender, outcome, began_at)
+
+
+def _slot_is_lost(give_back, own, turn):
+    give_back(own, turn)
+    own._spare = 0
+
+
+def _each_at_the_whole_rate(as_of, note, now, unused):
+    return replace(as_of(note, now, unused), free_at=now, blocks=[])
+
+
+def _first_come_first_served(crowded, timeline, request, now):
+    return crowded(replace(timeline, had={request.report: 1}), request, now)
+
+
+def _waiting_is_not_read(head, store, lane, *more):
+    found = head(store, lane, *more)
+    return found._replace(rows=[]) if lane is Lane.WAITING else found
+
+
+ON_THE_STACK = range(1, 100, 2)
+FLIGHTY, JUGGLERS = {"flighty": 30}, {"juggler": 15}
 STEADY, TRAVELLERS = {"steady": 10}, {"traveller": 15}
 PAUSERS, MOVERS = {"pauser": 15}, {"mover": 20}
 ANYONE = ("user", "tick", "reconcile", "worker")
@@ -76,20 +148,26 @@ MUTANTS = {
         PAUSERS, ((revise, "_must_stage_first", lambda *_: False),)
     ),
     "an edit takes over what was owed": Mutant(TRAVELLERS, ((replan, "_passed", lambda *_: ()),)),
-    "a pause cancels staged rows": Mutant(PAUSERS, ((revise, "_review_pending", lambda *_: None),)),
+    "a pause cancels staged rows": Mutant(
+        PAUSERS, ((revise, "_review_pending", lambda *_, **__: None),)
+    ),
     "a cancel is conditional": _without_condition(PAUSERS, ANYONE, "pending", "cancelled"),
     "the worker reviews the subscription": Mutant(
         PAUSERS, ((deliver, "review", lambda engine, subscription, row, *_: row),)
     ),
     "the worker waits for the instant": Mutant(
-        STEADY, ((deliver.Attempt, "_sleep_until", _no_wait),)
+        STEADY,
+        (
+            (deliver, "sleep_until", _nothing),
+            (batches, "sleep_until", _nothing),
+        ),
     ),
     "the worker looks for a moved twin": Mutant(MOVERS, ((deliver, "twins", lambda *_: []),)),
     "a claim is conditional": _without_condition(STEADY, ANYONE, "pending", "claimed"),
     "a claim into sending is conditional": _without_condition(STEADY, ANYONE, "pending", "sending"),
     "the sending mark needs the claim": _without_condition(STEADY, ANYONE, "claimed", "sending"),
     "an outcome needs the claim": _without_condition(STEADY, ["worker"], "sending", "pending"),
-    "a lost write is read back": Mutant(STEADY, ((driver, "write", _trusting_write),)),
+    "a lost write is read back": Mutant(STEADY, ((Entry, "_read_back", _trusting),)),
     "an abandoned send is not retried": Mutant(
         STEADY, ((reconcile, "abandoned", _retry_whatever_was_abandoned),)
     ),
@@ -100,4 +178,73 @@ MUTANTS = {
         STEADY, ["reconcile"], "sending", "unknown"
     ),
     "reconcile replaces lost jobs": Mutant(STEADY, ((reconcile, "requeue", lambda *_: 0),)),
+    "an edit sends one delivery for a date": Mutant(
+        JUGGLERS, ((review, "passed_over", lambda *_: False),), promise="two of one date"
+    ),
+    "only what came due supersedes": Mutant(
+        JUGGLERS,
+        (_wrapped(review, "_newer", lambda f, each, *more: f(replace(each, carried=()), *more)),),
+        promise="3: ",
+    ),
+    "a failed write is tried again": Mutant(
+        STEADY,
+        (_wrapped(Entry, "write", lambda write, entry, row, *_: write(entry, row, ())),),
+        promise="nothing was in doubt",
+    ),
+    "a suppression is looked for again": Mutant(
+        FLIGHTY, ((reader.Reader, "suppressed", _nothing),), promise="was suppressed"
+    ),
+    "a suppression waits for the workers": Mutant(
+        FLIGHTY,
+        ((suppressions, "suppress", suppressions.suppressions.suppress),),
+        promise="was suppressed",
+    ),
+    "a new address touches staged rows": Mutant(
+        FLIGHTY,
+        (_wrapped(revise, "_review_pending", lambda f, engine, key, **_: f(engine, key)),),
+        promise="had been replaced",
+    ),
+    "health reads the waiting lane": Mutant(
+        STEADY, (_wrapped(overdue, "_head", _waiting_is_not_read),), promise="7: "
+    ),
+    "reconcile marks what waits": Mutant(
+        STEADY, ((reconcile, "mark_waiting", lambda *_: None),), promise="3: "
+    ),
+    "no time is booked past the deadline": _flow(
+        "past the worker's deadline",
+        _wrapped(rate, "book", lambda f, s, c, r: f(s, c, r._replace(deadline=NO_DEADLINE))),
+        seeds=ON_THE_STACK,
+    ),
+    "a worker that would wait long returns": _flow(
+        "6: ", (rate, "_crowded", lambda *_: False), seeds=ON_THE_STACK
+    ),
+    "the report that has had least goes first": _flow(
+        "held up by others", _wrapped(rate, "_crowded", _first_come_first_served)
+    ),
+    "workers share one timeline": _flow(
+        "the rate was exceeded", _wrapped(rate, "_as_of", _each_at_the_whole_rate)
+    ),
+    "an unused slot is used again": _flow(
+        "too slowly", _wrapped(pace.Pace, "give_back", _slot_is_lost)
+    ),
+    "what the rate turned away comes back soon": _flow(
+        "6: ", (unreliable.StackQueue, "hide", lambda *_: None), seeds=ON_THE_STACK
+    ),
+    "one worker asks for the quota": _flow(
+        "two asked", (quota.SharedQuota, "_volunteer", lambda _: asyncio.sleep(0, True))
+    ),
+    "a refusal holds nobody": _flow("6: ", _wrapped(holds.Gate, "heard", _refusal_is_silence)),
+    "silence holds the report": _flow("silence did not hold", (holds, "TRIP_AFTER", 10**6)),
+    "a refusal is tried for an hour": _flow("no evidence", (blame, "FAIL_AFTER", timedelta())),
+    "a refusal fails only on evidence": _flow(
+        "no evidence", _wrapped(blame.Blame, "weigh", _accepted_just_now)
+    ),
+    "a refusal fails in the end": _flow("never failed", (blame, "FAIL_AFTER", timedelta(days=9))),
+    "a run of bounces is not believed": _flow(
+        "run of bounces", (blame, "BOUNCES_IN_A_ROW", 10**6), seeds=range(2, 100, 10)
+    ),
+    "webhook hosts take turns": _flow("held up by others", (hosts.Hosts, "take", turns.Turns.take)),
+    "one that killed its worker is tried alone": _flow(
+        "not tried alone", (room.Room, "enter", lambda own, alone: own)
+    ),
 }

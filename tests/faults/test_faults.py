@@ -2,25 +2,28 @@ from collections import Counter
 
 import pytest
 
-from tests.faults.episode import Episode
+from tests.faults.episode import STALLS, Episode
 from tests.faults.mutants import MUTANTS
-from tests.faults.witness import BrokenPromise
+from tests.faults.promises import BrokenPromise
 
 
-def test_the_promises_hold_under_faults():
-    counts = sum((Episode(seed).run() for seed in range(4)), Counter())
+@pytest.mark.parametrize("seeds", [(0, 2), (1, 3)], ids=["machine", "aws"])
+def test_the_promises_hold_under_faults(seeds):
+    counts = sum((Episode(seed).run() for seed in seeds), Counter())
 
-    assert counts["deliveries"] > 4000
-    for kind in ("changes", "crashes", "sent", "unknown", "failed", "skipped", "cancelled"):
+    assert counts["deliveries"] > 3000
+    kinds = ("changes", "crashes", "health_checks", "sent", "unknown", "failed", "skipped")
+    for kind in (*kinds, "cancelled"):
         assert counts[kind] > 20, f"the run met too few: {kind}"
 
 
 @pytest.mark.parametrize("safeguard", MUTANTS)
 def test_the_simulation_finds_the_fault_without_a_safeguard(safeguard, monkeypatch):
-    people, patches, unconditional = MUTANTS[safeguard]
-    for patch in patches:
+    mutant = MUTANTS[safeguard]
+    for patch in mutant.patches:
         monkeypatch.setattr(*patch)
 
-    episodes = (Episode(seed, people, unconditional, stalls=0.04).run() for seed in range(100))
-    with pytest.raises(BrokenPromise):
+    stalls = STALLS if "crowd" in mutant.people else 10 * STALLS
+    episodes = (Episode(n, mutant.people, mutant.unconditional, stalls).run() for n in mutant.seeds)
+    with pytest.raises(BrokenPromise, match=mutant.promise or None):
         list(episodes)

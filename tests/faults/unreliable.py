@@ -1,12 +1,17 @@
 """The ports at their worst: everything that their contracts allow them to do wrong."""
 
+import asyncio
 from collections import deque
 from datetime import timedelta
 
-from greenlet import getcurrent
+from msgspec.structs import replace
 
+from hourhand.errors import ComposeError
+from hourhand.local.queue import SqliteQueue
 from hourhand.model import Answer, Message, Outcome, Quota
-from hourhand.ports import Backlog, Page
+from hourhand.ports import Page
+from hourhand.simulator.sqs import SimulatedSqs
+from tests.faults.processes import current
 
 
 class Unreliable:
@@ -22,14 +27,15 @@ class Unreliable:
     def _edge(self):
         self.scheduler.hazard()
         if self.chance(0.002):
-            getcurrent().troubled = True
             raise ConnectionError
 
 
 class Table(Unreliable):
-    def __init__(self, scheduler, table, on_write, unconditional):
+    def __init__(self, scheduler, table, on_write, unconditional=None, on_failure=None):
         super().__init__(scheduler)
         self.real, self._on_write, self._unconditional = table, on_write, unconditional
+        self._on_failure = on_failure
+        self._throttled_until = {}
 
     def get(self, keys):
         return self.call(self.real.get, keys)
@@ -40,6 +46,20 @@ class Table(Unreliable):
     def page(self, *arguments, **options):
         return self.call(lambda: self.real.page(*arguments, **options))
 
+    async def put(self, old, new):
+        """Now and then one record is throttled for some seconds, while the others are not."""
+        now = self.scheduler.now()
+        if self.chance(0.005):
+            self._throttled_until[new.key] = now + timedelta(seconds=self.random.uniform(0, 4))
+        try:
+            if now < self._throttled_until.get(new.key, now):
+                raise ConnectionError
+            [won] = await asyncio.to_thread(self.swap, [(old, new)])
+        except ConnectionError:
+            self._on_failure(new)
+            raise
+        return won
+
     def swap(self, changes):
         assert len({new.key for _, new in changes}) == len(changes)
         cut = self.random.randrange(len(changes)) if self.chance(0.3) and changes else 0
@@ -49,7 +69,7 @@ class Table(Unreliable):
 
     def _swap(self, changes):
         if self._unconditional:
-            stored, kind = self.real.get([new.key for _, new in changes]), getcurrent().kind
+            stored, kind = self.real.get([new.key for _, new in changes]), current().kind
             changes = [
                 (stored.get(new.key) if self._unconditional(kind, old, new) else old, new)
                 for old, new in changes
@@ -71,8 +91,10 @@ class Store(Unreliable):
         self.real, self._witness = store, witness
         self._former_subscriptions, self._former_rows = deque(maxlen=12), deque(maxlen=12)
         self.subscriptions = Table(scheduler, store.subscriptions, self._saved, unconditional)
-        self.deliveries = Table(scheduler, store.deliveries, self._written, unconditional)
-        self.notes = Table(scheduler, store.notes, lambda old, new: None, None)
+        self.deliveries = Table(
+            scheduler, store.deliveries, self._written, unconditional, witness.write_failed
+        )
+        self.notes = Table(scheduler, store.notes, witness.noted)
 
     def _saved(self, old, new):
         self._witness.saved(new)
@@ -113,72 +135,112 @@ class Store(Unreliable):
         return [each for each in items if self.random.random() < 0.7]
 
 
-class Queue(Unreliable):
-    """Loses, repeats and reorders messages, and brings back those that were not acknowledged."""
-
-    def __init__(self, scheduler, consume):
-        super().__init__(scheduler)
-        self._consume = consume
-        self._messages = {}
-        self.blocked_until = scheduler.now()
+class _Queue(Unreliable):
+    """Loses, repeats and reorders messages."""
 
     def put(self, packs, now):
         for pack in packs:
-            self.call(self._put, pack)
-
-    def backlog(self, report, now):
-        def count():
-            taken = [t for name, at, t in self._messages.values() if name == report and at <= now]
-            return Backlog(taken.count(False), taken.count(True))
-
-        return self.call(count)
+            for _ in range(0 if self.chance(0.03) else 2 if self.chance(0.25) else 1):
+                late = self.random.uniform(0, 400) if self.chance(0.1) else -self.random.random()
+                copy = replace(pack, ready_at=pack.ready_at + timedelta(seconds=late))
+                self.call(self._put, copy)
 
     def _put(self, pack):
-        copies = 0 if self.chance(0.03) else 2 if self.chance(0.25) else 1
-        for _ in range(copies):
-            late = self.random.uniform(0, 400) if self.chance(0.1) else -self.random.random()
-            self._offer(pack, pack.ready_at + timedelta(seconds=late))
+        super().put([pack], self.scheduler.now())
+        self.scheduler.loop.stop()  # So that idle workers are looked for.
 
-    def _offer(self, pack, at):
-        number = self.scheduler.step()
-        self._messages[number] = pack.report, at, False
+    def backlog(self, report, now):
+        return self.call(self.true_backlog, report, now)
 
-        def receive():
-            if (wait := self.blocked_until - self.scheduler.now()) > timedelta():
-                self.scheduler.sleep(wait.total_seconds())
-            self._messages[number] = pack.report, at, True
-            finished = False
-            try:
-                finished = not self._consume(pack)
-            finally:
-                del self._messages[number]
-                if not finished:
-                    self._offer(
-                        pack, self.scheduler.now() + timedelta(seconds=self.random.uniform(1, 400))
-                    )
+    def true_backlog(self, report, now):
+        return super().backlog(report, now)
 
-        self.scheduler.start("worker", receive, at)
+
+class StackQueue(_Queue, SimulatedSqs):
+    def __init__(self, scheduler):
+        Unreliable.__init__(self, scheduler)
+        SimulatedSqs.__init__(self)
+
+    def hide(self, message, until):
+        self.scheduler.alive()
+        if not self.chance(0.02):
+            super().hide(message, until)
+
+
+class MachineQueue(_Queue, SqliteQueue):
+    """A runner calls these three on its event loop, where they can fail but not stall."""
+
+    def __init__(self, scheduler, database):
+        Unreliable.__init__(self, scheduler)
+        SqliteQueue.__init__(self, database)
+
+    def take(self, *arguments, **options):
+        self.scheduler.alive()
+        if self.chance(0.0005):
+            raise ConnectionError
+        return super().take(*arguments, **options)
+
+    def hold(self, ids, until):
+        self.scheduler.alive()
+        super().hold(ids, until)
+
+    def acknowledge(self, ids):
+        self.scheduler.alive()
+        super().acknowledge(ids)
 
 
 class Source(Unreliable):
+    """An account's name says what is wrong with it. A message holds its revision and its claim."""
+
+    def __init__(self, scheduler, witness, reports):
+        super().__init__(scheduler)
+        self._witness, self._reports = witness, reports
+
     def compose(self, subscription, delivery):
-        return self.call(lambda: Message(key=delivery.key, to=subscription.to, body=b""))
+        key = delivery.key
+        if self._reports[key.report].has_source:
+            self._witness.fetching(key, dies=key.account.startswith("sick-killer"))
+            if key.account.startswith("sick-killer"):
+                self.scheduler.crash()
+            if key.account.startswith("sick-hung"):
+                self.scheduler.sleep(30)
+                raise ComposeError("The source timed out.")
+            self.call(self.scheduler.sleep, self.random.choice([0, 0, 0, 3]))
+        if key.account.startswith("quiet"):
+            return None
+        body = f"{subscription.revision} {delivery.token}".encode()
+        return Message(key=key, to=subscription.to, sender=key.report, body=body)
 
 
 class Provider(Unreliable):
-    TROUBLE = (Answer.RETRYABLE,) * 4 + (Answer.THROTTLED, Answer.PERMANENT, Answer.UNKNOWN)
+    TROUBLE = (Answer.RETRYABLE,) * 4 + tuple(
+        Answer(each) for each in ("throttled", "down", "refused", "permanent", "unknown")
+    )
 
     def __init__(self, scheduler, witness):
         super().__init__(scheduler)
         self._witness = witness
+        self.spells = {}
+        """By report: what it answers to everything for now."""
 
     def send(self, message):
         self.scheduler.hazard()
-        answer = self.random.choice(self.TROUBLE) if self.chance(0.1) else Answer.ACCEPTED
+        answer = self._answer(message.key)
         taken = answer is Answer.ACCEPTED or (answer is Answer.UNKNOWN and self.chance(0.5))
-        self._witness.sent(message.key, answer, taken)
+        self._witness.sent(message, answer, taken)
+        if hangs := "hanging" in message.to:
+            self.scheduler.sleep(20)
         self.scheduler.hazard()
-        return Outcome(answer)
+        return Outcome(answer, timed_out=hangs)
 
     def quota(self):
-        return Quota()
+        self._witness.asked_for_quota()
+        self.scheduler.hazard()
+        return None if self.chance(0.1) else Quota()
+
+    def _answer(self, key):
+        if key.report in self.spells:
+            return self.spells[key.report]
+        if key.account.startswith("sick"):
+            return Answer(key.account.split("-")[1])
+        return self.random.choice(self.TROUBLE) if self.chance(0.1) else Answer.ACCEPTED

@@ -4,20 +4,12 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from greenlet import getcurrent
-
 from hourhand import Schedule
 from hourhand.dispatch.review import PASSED_OVER
-from hourhand.model import Answer, DeliveryKey, Subscription
-
-
-class BrokenPromise(BaseException):
-    """Not an Exception, so that no handler in the code under test can swallow it."""
-
-
-def expect(condition, promise, subject):
-    if not condition:
-        raise BrokenPromise(f"{promise}: {subject}")
+from hourhand.model import DeliveryKey, Subscription
+from tests.faults.processes import current
+from tests.faults.promises import expect
+from tests.faults.sending import Sending
 
 
 @dataclass
@@ -33,12 +25,14 @@ class Terms:
 
 
 class Witness:
-    def __init__(self, scheduler, reports):
+    def __init__(self, scheduler, reports, settings):
         self._scheduler, self._reports = scheduler, reports
+        self.sending = Sending(scheduler, settings)
+        self.write_failed, self.noted = self.sending.write_failed, self.sending.noted
         self.terms = defaultdict(list)
         self.subscriptions, self.rows, self.open = {}, {}, {}
         self.copies = Counter()
-        self._unanswered, self._senders, self._paused = set(), {}, set()
+        self._paused, self.killings = set(), []
         self.changed = True
 
     def saved(self, subscription):
@@ -62,28 +56,45 @@ class Witness:
         if new.state in ("claimed", "sending") and (old is None or old.token != new.token):
             latest = self.terms[key.subscription][-1].subscription
             expect((latest.key, latest.revision) not in self._paused, "begun after a pause", new)
-        if new.state == "sending":
-            self._senders[key] = getcurrent()
         expect(not old or new.revision >= old.revision, "a row's revision fell", new)
         if old and old.state == "sent":
             expect(new.state == "sent", "2: a sent delivery was reopened", new)
+        self.sending.written(old, new)
 
-    def sent(self, key, answer, taken):
+    def fetching(self, key, dies):
+        self.sending.fetching(key, dies)
+        self.killings += [self._scheduler.now()] * dies
+
+    def asked_for_quota(self):
+        self.sending.quota_reads.append(self._scheduler.now())
+
+    def sent(self, message, answer, taken):
+        key, (revision, token) = message.key, map(int, message.body.split())
         now, row = self._scheduler.now(), self.rows[key]
         due = [
             each.due_at
             for terms in self.terms[key.subscription]
-            if terms.subscription.active and terms.until_step > getcurrent().began
+            if terms.subscription.active and terms.until_step > current().began
+            if terms.subscription.revision >= revision
             for each in terms.schedule.on_date(key.local_date)
             or terms.schedule.for_anchor(row.nominal_date)
             if each.slot == key.slot
         ]
         expect(due and min(due) <= now, "1: sent early, or when nothing was due", row)
         self.copies[key] += taken
-        if answer is Answer.UNKNOWN:
-            self._unanswered.add(key)
         if not self._reports[key.report].resend_unknown:
             expect(self.copies[key] <= 1, "2: sent twice", row)
+        self.sending.sent(message, answer, revision, token)
+
+    def overdue(self):
+        """The reports with mail past its target. Being refused is left out: it may be a warning."""
+        now = self._scheduler.now()
+        return {
+            row.key.report
+            for row in self.open.values()
+            if now - row.late_from > self._reports[row.key.report].lateness_target
+            and not row.refused_since
+        }
 
     def judge(self, end):
         """Once the faults have stopped and the work has drained."""
@@ -98,16 +109,14 @@ class Witness:
 
     def _judge_row(self, row, end):
         copies = self.copies[row.key]
-        expect(not row.open or row.due_at > end, "3: never settled", row)
+        sick = row.key.account.startswith("sick")
+        expect(not row.open or row.due_at > end or sick, "3: never settled", row)
         expect(row.open or row.state == "sent" or row.reason, "3: no reason", row)
         expect(row.state != "sent" or copies, "4: recorded as sent, and not taken", row)
         if not self._reports[row.key.report].resend_unknown:
             expect(
                 not copies or row.state in ("sent", "unknown"), "4: taken, and not recorded", row
             )
-        if row.state == "unknown":
-            in_doubt = row.key in self._unanswered or self._senders[row.key].troubled
-            expect(in_doubt, "4: unknown, though nothing was in doubt", row)
         if row.reason == "superseded":
             catch_up = self._reports[row.key.report].catch_up
             expect(len(self._newer(row)) >= catch_up, "3: skipped in time", row)

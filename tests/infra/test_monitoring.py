@@ -172,10 +172,12 @@ def eventful(plain, ses_reports, monkeypatch):
 
     monkeypatch.setattr(worker, "own_observer", lambda: site.observer)
     monkeypatch.setattr(worker, "_worker", lambda *_: site.worker)
+    monkeypatch.setattr(worker, "hide", lambda *_: None)
     queue = SimpleNamespace(url_of=str)
-    stack = SimpleNamespace(engine=site.engine, queue=queue, secrets=None)
+    stack = SimpleNamespace(engine=site.engine, queue=queue, secrets=None, clients=None)
     body = msgjson.encode(Pack("daily", "", site.clock.now(), (rows[0].key,)))
-    event = {"Records": [{"messageId": "1", "body": body, "eventSourceARN": ""}]}
+    record = {"messageId": "1", "body": body, "attributes": {"ApproximateReceiveCount": "1"}}
+    event = {"Records": [record]}
     context = SimpleNamespace(get_remaining_time_in_millis=lambda: 300_000)
     site.run(lambda: worker.handler.__wrapped__(stack, event, context))
 

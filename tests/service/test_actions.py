@@ -14,7 +14,7 @@ from hourhand.service.feedback import record_feedback
 from hourhand.service.send_now import send_now
 from tests.support.operating import answered, failed, on_each_store, once, rewire, watch
 from tests.support.stores import new_store
-from tests.support.world import KEY, World, at
+from tests.support.world import KEY, World, at, due_now
 
 
 def everything(world, action, **options):
@@ -125,9 +125,9 @@ def test_a_stalled_workers_late_answer_does_not_overwrite_a_resend():
             act_on(world.engine, Action.RESEND, message.key)
             return Outcome(Answer.PERMANENT)
 
-    world = World(through=Stalls())
-    world.save()
-    [row] = world.until("01-04 09:01").rows
+    world, keys = due_now(through=Stalls())
+    world.deliver(keys, at("01-04 09:01"))
+    [row] = world.rows
     assert (row.state, row.origin, row.token) == (State.PENDING, Origin.RESEND, 0)
 
 

@@ -58,7 +58,7 @@ def sent_after(world, action, until):
     action()
     world.until(until)
     rows = [row for row in world.rows if row.key in world.provider.received]
-    assert all(row.accepted_at == row.due_at for row in rows)
+    assert all(timedelta() <= row.accepted_at - row.due_at < MINUTE / 60 for row in rows)
     return world.sent
 
 

@@ -86,7 +86,7 @@ def test_a_bounce_counts_once_for_each_copy_even_with_no_row():
 def test_a_bounce_whose_suppression_failed_counts_when_it_comes_again(monkeypatch):
     world = after_a_send(Answer.ACCEPTED)
     with monkeypatch.context() as patch:
-        patch.setattr("hourhand.service.feedback.suppress", lambda *_, **__: 1 / 0)
+        patch.setattr("hourhand.service.feedback.suppress_bounced", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             hear(world, "bounced")
 

@@ -72,10 +72,9 @@ def test_each_kind_of_trouble_makes_it_unhealthy(trouble, words):
 def test_a_tick_that_never_ran_or_has_stopped_is_unhealthy():
     world = tallied()
     assert "No tick has finished yet" in status(world.engine).problems[0]
-    assert (
-        "No tick has finished for 1 h 10 min"
-        in status(world.until("01-04 10:00").engine).problems[0]
-    )
+    world.until("01-04 08:51").outage(at("01-04 11:00"))
+    problems = status(world.until("01-04 10:00").engine).problems
+    assert "No tick has finished for 1 h 10 min" in problems[0]
 
 
 def test_a_provider_that_is_down_and_deliveries_skipped_as_late_are_named():

@@ -21,7 +21,9 @@ from hourhand.dispatch.tick import tick
 from hourhand.dispatch.worker import Worker
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
-from hourhand.simulator.simulation import BlankComposer, Provider, virtual_engine
+from hourhand.simulator.loop import VirtualLoop
+from hourhand.simulator.provider import Provider
+from hourhand.simulator.simulation import BlankComposer, virtual_engine
 from tests.support.world import at, fields
 
 MINUTE = timedelta(minutes=1)
@@ -68,7 +70,8 @@ class Deployment:
         self.clock, self.provider = self.engine.clock, Provider(self.engine.clock)
         self.composer = BlankComposer()
         channels = {"email": self.provider, "webhook": self.provider}
-        self.worker = Worker(self.engine, self.composer, channels, spawn=lambda run: run())
+        self.worker = Worker(self.engine, self.composer, channels)
+        self.loop = VirtualLoop(self.clock)
         self.fired = set()
         self.values = defaultdict(list)
         self._alarms = {name: (alarm, queries_of(alarm)) for name, alarm in alarms.items()}
@@ -110,7 +113,8 @@ class Deployment:
         for report in () if "workers" in down else self.engine.reports:
             while packs := queue.take(report, now):
                 keys = [key for pack in packs.values() for key in pack.keys]
-                assert not self.worker.deliver(report, keys, now + MINUTE / 10)
+                left = self.loop.run(self.worker.deliver(report, keys, now + MINUTE / 10))
+                assert (left.failed, left.later) == (set(), set())
                 queue.acknowledge(packs)
         if "reconcile" not in down and now.minute % 5 == 4:
             reconcile(self.engine, now + MINUTE)

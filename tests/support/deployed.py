@@ -170,8 +170,10 @@ def _run(command, folder, environment):
 
 
 @cache
-def _site():
+def _site(change_project):
     site = Site()
+    if change_project:
+        change_project(site.project)
     with ThreadPoolExecutor() as pool:
         synthesis = pool.submit(site.synth)
         site.cdk("bootstrap", f"aws://{ACCOUNT}/us-east-1", folder=site.folder)
@@ -184,8 +186,8 @@ def _site():
 
 
 @contextmanager
-def deployed():
-    """The shared stack. Inside the block, this process's AWS clients reach it too."""
-    site = _site()
+def deployed(change_project=None):
+    """The shared stack, or another of a changed project. Inside the block, AWS clients reach it."""
+    site = _site(change_project)
     with mock.patch.dict(os.environ, site.environment):
         yield site

@@ -5,14 +5,22 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+import pytest
+
+from hourhand.dispatch.worker import Worker
 from hourhand.dispatch.writes import pages
 from hourhand.model import Policy, Settings, SubscriptionKey
 from hourhand.observers import Observers
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
+from hourhand.simulator.provider import Provider
 from hourhand.simulator.simulation import Simulation, virtual_engine
 
 KEY = SubscriptionKey("a1", "daily")
+LOOPS = []
+"""Of the present test's worlds. They are closed after it."""
+
+on_each_platform = pytest.mark.parametrize("platform", ["machine", "aws"])
 
 
 def at(text):
@@ -41,7 +49,10 @@ class Observed(Observers):
 
 
 class World(Simulation):
-    """Starts at midnight on Monday 4 January 2027. Other keywords are the policy of `daily`."""
+    """Starts at midnight on Monday 4 January 2027. Other keywords are the policy of `daily`.
+
+    `others` names more reports, with default policies.
+    """
 
     def __init__(
         self,
@@ -51,13 +62,20 @@ class World(Simulation):
         settings=None,
         composer=None,
         through=None,
+        platform="machine",
+        others=(),
+        per_second=None,
+        seconds_each=0,
         **policy,
     ):
         reports = {"daily": Policy(name="daily", **policy)}
-        engine = virtual_engine(at(start), reports, store, Settings(**(settings or {})))
+        reports |= {name: Policy(name=name) for name in others}
+        engine = virtual_engine(at(start), reports, store, Settings(**(settings or {})), platform)
         self.observed = Observed()
         channels = through and {"email": through, "webhook": through}
-        super().__init__(replace(engine, observer=self.observed), composer, channels)
+        provider = Provider(engine.clock, per_second, seconds_each)
+        super().__init__(replace(engine, observer=self.observed), composer, channels, provider)
+        LOOPS.append(self.loop)
 
     def measured(self, measure):
         return self.observed.totals[measure]
@@ -70,12 +88,17 @@ class World(Simulation):
     def save(self, account="a1", **changes):
         return subscriptions.put(self.engine, self.draft(account, **changes))
 
-    def save_many(self, count, **changes):
-        drafts = [self.draft(f"a{n}", **changes) for n in range(count)]
+    def save_many(self, count, prefix="a", **changes):
+        drafts = [self.draft(f"{prefix}{n}", **changes) for n in range(count)]
         return subscriptions.save(self.engine, drafts)
 
     def edit(self, **changes):
         return subscriptions.edit(self.engine, KEY, changes)
+
+    def deliver(self, keys, deadline, worker=None):
+        """Hand jobs to a worker, a new one unless it is given. Returns what it left."""
+        worker = worker or Worker(self.engine, self.composer, self.channels)
+        return self.loop.run(worker.deliver("daily", keys, deadline))
 
     def until(self, text):
         self.run_until(at(text))

@@ -1,7 +1,7 @@
 """What every function does around its own work."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import wraps
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.exceptions import BotoCoreError, ClientError
 
+from hourhand.aws import limits
 from hourhand.aws.clients import Clients
 from hourhand.aws.deployment import variable_name
 from hourhand.aws.metrics import logger
@@ -19,9 +20,6 @@ from hourhand.aws.wiring import Stack, own_observer, own_stack
 T = TypeVar("T")
 Event = dict[str, Any]
 SqsRecord = Mapping[str, Any]
-
-FIRST_RETRY_SECONDS = 5
-LONGEST_RETRY_SECONDS = 60
 
 
 def entry_point(
@@ -55,23 +53,34 @@ def come_again(stack: Stack, records: Sequence[SqsRecord]) -> Event:
     """A partial batch response that returns these messages to their queue, after a back-off."""
     if records:
         _show_again_soon(stack.clients, records)
-    return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record in records]}
+    return failures(record["messageId"] for record in records)
 
 
-def _show_again_soon(clients: Clients, records: Sequence[SqsRecord]) -> None:
-    """Left alone, messages stay hidden for the whole visibility timeout: six function timeouts."""
-    url = url_beside(os.environ[variable_name("dead_letters_url")], records[0]["eventSourceARN"])
+def failures(ids: Iterable[str]) -> Event:
+    return {"batchItemFailures": [{"itemIdentifier": id} for id in ids]}
+
+
+def receives(record: SqsRecord) -> int:
+    return int(record["attributes"]["ApproximateReceiveCount"])
+
+
+def hide(clients: Clients, records: Sequence[SqsRecord], seconds: Mapping[str, int]) -> None:
+    """By message id. Left alone, messages stay hidden for six of the function's timeouts."""
     entries = [
         {
             "Id": str(number),
             "ReceiptHandle": record["receiptHandle"],
-            "VisibilityTimeout": _back_off(int(record["attributes"]["ApproximateReceiveCount"])),
+            "VisibilityTimeout": seconds[record["messageId"]],
         }
         for number, record in enumerate(records)
+        if record["messageId"] in seconds
     ]
-    with suppress(BotoCoreError, ClientError):
-        clients["sqs"].change_message_visibility_batch(QueueUrl=url, Entries=entries)
+    if entries:
+        beside = os.environ[variable_name("dead_letters_url")]
+        url = url_beside(beside, records[0]["eventSourceARN"])
+        with suppress(BotoCoreError, ClientError):
+            clients["sqs"].change_message_visibility_batch(QueueUrl=url, Entries=entries)
 
 
-def _back_off(receives: int) -> int:
-    return min(FIRST_RETRY_SECONDS << (receives - 1), LONGEST_RETRY_SECONDS)
+def _show_again_soon(clients: Clients, records: Sequence[SqsRecord]) -> None:
+    hide(clients, records, {each["messageId"]: limits.back_off(receives(each)) for each in records})

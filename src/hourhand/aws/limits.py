@@ -35,6 +35,11 @@ FEEDBACK_RECEIVES = 60
 """With the handlers' back-off, a message that keeps failing is tried for about an hour."""
 
 
+def back_off(receives: int) -> int:
+    """The seconds for which a message that failed stays hidden."""
+    return min(5 << min(receives - 1, 4), 60)
+
+
 def worker_count(policy: Policy, settings: Settings) -> int:
     """How many invocations may serve a report's queue at once."""
     places = places_for(policy, settings)

@@ -26,7 +26,7 @@ _COLUMNS = [
 def suppress(target: Target, addresses: tuple[str, ...], as_json: bool) -> None:
     """Stop all mail to these addresses, from every report. Their deliveries are skipped."""
     checked = [parse_address(each) for each in addresses]
-    rows = [asdict(suppressions.suppress(target.engine, each)) for each in checked]
+    rows = [asdict(each) for each in suppressions.suppress_all(target.engine, checked)]
     print_rows(rows, _COLUMNS, as_json)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from hourhand.dispatch.pace import CAUTIOUS_QUOTA
+from hourhand.dispatch.rate import CAUTIOUS_QUOTA
 from hourhand.errors import HourhandError
 
 if TYPE_CHECKING:

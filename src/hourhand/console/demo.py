@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from hourhand.aws.limits import TICK_EVERY
 from hourhand.channels.outbox import OutboxChannel
 from hourhand.clock import VirtualClock
 from hourhand.console.access import Access
@@ -16,7 +17,8 @@ from hourhand.dispatch.tick import tick
 from hourhand.local.wiring import Machine
 from hourhand.project import load_project
 from hourhand.reports import ReportComposer
-from hourhand.simulator.simulation import TICK_EVERY, Provider, Simulation
+from hourhand.simulator.provider import Provider
+from hourhand.simulator.simulation import Simulation
 
 
 def demo_app(folder: Path, start: datetime, access: Access) -> WSGIApplication:

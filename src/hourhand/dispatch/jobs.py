@@ -15,12 +15,15 @@ PACK_SIZE = 100
 def enqueue(engine: Engine, rows: Iterable[Delivery]) -> None:
     """Enqueue the rows' jobs, delayed until they are due, packed by report and instant."""
     now = engine.clock.now()
-    groups: dict[tuple[str, datetime], list[DeliveryKey]] = defaultdict(list)
+    groups: dict[tuple[str, datetime, int], list[DeliveryKey]] = defaultdict(list)
     for row in rows:
-        groups[row.key.report, max(_whole_second(row.wake_at), now)].append(row.key)
+        rank = 2 if row.alone else int(row.attempts > 0)
+        groups[row.key.report, max(_whole_second(row.wake_at), now), rank].append(row.key)
     packs = [
-        Pack(report, engine.reports[report].version, at, tuple(keys[start : start + PACK_SIZE]))
-        for (report, at), keys in groups.items()
+        Pack(
+            report, engine.reports[report].version, at, tuple(keys[start : start + PACK_SIZE]), rank
+        )
+        for (report, at, rank), keys in groups.items()
         if report in engine.reports
         for start in range(0, len(keys), PACK_SIZE)
     ]

@@ -1,99 +1,178 @@
-"""The send rate and the daily cap, which all workers keep together."""
+"""One worker's use of the send rate for one report: a slot for each mail, from booked blocks."""
 
+import asyncio
+import logging
 from collections import deque
-from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import datetime, timedelta
 
+from hourhand.clock import EPOCH
+from hourhand.dispatch import rate
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import instant, update
-from hourhand.model import Note, NoteKey, Quota, Settings
-from hourhand.ports import Channel
+from hourhand.dispatch.holds import Gate
+from hourhand.dispatch.quota import SharedQuota, StoredQuota
+from hourhand.dispatch.shift import NO_DEADLINE, Shift
+from hourhand.dispatch.turns import Turn, Turns, Wait
+from hourhand.model import Answer, DeliveryKey, Outcome, Reason
 
-PACE = NoteKey("meta", "pace")
-SHARE = 0.8
-"""Of the provider's quota. The rest is left for the team's other mail."""
-CAUTIOUS_QUOTA = Quota(per_second=1)
-"""Stands in until the provider has given its own: the rate of SES's sandbox."""
-BLOCK = timedelta(seconds=3)
-"""How much sending time a worker reserves with one write."""
+log = logging.getLogger(__name__)
+
 FIRST_BLOCK = 10
+UNPACED_BLOCK = 100
+"""Where there is a cap and no rate."""
 STALE = timedelta(seconds=1)
-BUCKET_SECONDS = 3600
-DAY_SECONDS = 86400
+"""A slot that went by longer ago than this is dropped: it must not be spent in a burst."""
+LOOK_UP_EVERY = timedelta(seconds=1)
+"""While waiting, for a halt or the end of the shift."""
+BRAKE = timedelta(seconds=1)
+BRAKE_AFTER = 3
+LATELY = timedelta(seconds=3)
+
+Refusal = rate.NoRoom | rate.CapSpent
+_SLOT = object()
 
 
-def limits(settings: Settings, quota: Quota) -> Quota:
-    """The project's own limits, or else its share of the provider's."""
-    return Quota(
-        settings.send_rate or (quota.per_second and quota.per_second * SHARE),
-        settings.daily_cap or (quota.per_day and max(int(quota.per_day * SHARE), 1)),
-    )
-
-
-class CapSpent(NamedTuple):
-    until: datetime
-
-
-class Pace:
-    """Hands out instants at which one mail may go, from blocks reserved in the store."""
-
-    def __init__(self, engine: Engine, channel: Channel) -> None:
-        self._engine, self._channel = engine, channel
+class Pace(Turns):
+    def __init__(self, engine: Engine, report: str, gate: Gate, quota: SharedQuota) -> None:
+        super().__init__(gate)
+        self._engine, self._clock, self._report, self._quota = engine, engine.clock, report, quota
+        self._first_in_line = asyncio.Lock()
         self._slots: deque[datetime] = deque()
-        self._counted_in = ""
+        self._spare = 0
+        """Slots that came back from deliveries that sent nothing."""
+        self._came_back = asyncio.Event()
+        self._unused = 0
         self._block = FIRST_BLOCK
         """Follows what this worker gets through: slots that it lets go by are lost to all."""
-        self._whole_block = False
-        self._unused = 0
-        """Slots that sent nothing. The next reservation takes them off the day's count."""
+        self._whole_block = self._has_booked = False
+        self._in_progress = 0
+        self._next_send_at = self._accepted_at = EPOCH
+        self._throttled = 0
 
-    def take(self, now: datetime, wanted: int) -> datetime | CapSpent:
-        """The next slot. `wanted` is how many mails the caller has left, this one included."""
-        limit = limits(self._engine.settings, self._channel.quota() or CAUTIOUS_QUOTA)
-        if not limit.per_second and not limit.per_day:
-            return now
-        # Slots that went by must not be spent in a burst.
-        while limit.per_second and self._slots and self._slots[0] < now - STALE:
-            self._slots.popleft()
+    async def take(self, shift: Shift, key: DeliveryKey) -> Turn | None:
+        async with self._first_in_line:
+            while not shift.over:
+                if hold := await self._gate.closed():
+                    return Turn(Wait(hold))
+                quota = await self._quota.current()
+                self.limits = rate.limits(self._engine.settings, quota.quota)
+                if not (self.limits.per_second or self.limits.per_day):
+                    return Turn()
+                if self._take_slot():
+                    self._in_progress += 1
+                    return Turn(holds=_SLOT)
+                if self._slots:
+                    await self._wait(self._slots[0] - self._clock.now())
+                elif (refusal := await self._book(shift, quota)) and not self._spare:
+                    await self._turned_away(shift, refusal)
+        return None
+
+    def give_back(self, turn: Turn) -> None:
+        """A refusal uses up the rate, since the provider had to answer it, but not the cap."""
+        if turn.holds is not _SLOT:
+            return
+        self._in_progress -= 1
+        if turn.outcome is None or not self._slots:
+            self._came_back.set()
+        if turn.outcome is None:
+            self._spare += 1
+        elif turn.outcome.answer not in (Answer.ACCEPTED, Answer.UNKNOWN):
+            self._unused += 1
+
+    async def keep_distance(self) -> None:
+        """Deliveries begin at the rate, but a slow source can make several ready at once."""
+        now = self._clock.now()
+        if self._next_send_at - now > self._step * self._in_progress + 2 * BRAKE:
+            self._next_send_at = now  # The clock has been set back.
+        at = max(now, self._next_send_at)
+        self._next_send_at = at + self._step
+        if at > now:
+            await asyncio.sleep((at - now).total_seconds())
+
+    def heard(self, outcome: Outcome) -> bool:
+        """A provider that was taking mail a moment ago and now throttles wants it more slowly."""
+        now = self._clock.now()
+        if outcome.answer is Answer.ACCEPTED:
+            self._accepted_at, self._throttled = now, 0
+        if outcome.answer is not Answer.THROTTLED or abs(now - self._accepted_at) > LATELY:
+            return False
+        if outcome.retry_after and outcome.retry_after > LATELY:
+            return False
+        self._throttled += 1
+        if self._throttled >= BRAKE_AFTER:
+            self._next_send_at = max(self._next_send_at, now + BRAKE)
+        return True
+
+    async def close(self) -> None:
+        unused = self._unused + self._spare + len(self._slots)
+        self._unused = self._spare = 0
+        self._slots.clear()
+        self._has_booked = False
+        if unused and self.limits.per_day:
+            try:
+                await asyncio.to_thread(rate.refund, self._engine.store, self._clock, unused)
+            except Exception:
+                log.exception("Unused mails stay on the day's count.", extra={"action": "error"})
+
+    @property
+    def _step(self) -> timedelta:
+        return timedelta(seconds=1 / self.limits.per_second if self.limits.per_second else 0)
+
+    def _take_slot(self) -> bool:
+        now, slots = self._clock.now(), self._slots
+        while self.limits.per_second and slots and slots[0] < now - STALE:
+            slots.popleft()
             self._unused += 1
             self._block = max(self._block - 1, 1)
-        if not self._slots and (spent := self._reserve(limit, now, wanted)):
-            return spent
-        slot = self._slots.popleft()
-        if self._whole_block and not self._slots and now - slot < STALE / 2:
+        if slots and slots[0] - now > rate.CLOCKS_DIFFER_BY:
+            slots.clear()  # They were booked by a clock that has since been set back.
+        if self._spare:
+            self._spare -= 1
+            return True
+        if not slots or slots[0] > now:
+            return False
+        slot = slots.popleft()
+        if self._whole_block and not slots and now - slot < STALE / 2:
             self._block += max(self._block // 4, 1)
-        return slot
+        return True
 
-    def give_back(self) -> None:
-        self._unused += bool(self._counted_in)
+    async def _wait(self, time: timedelta) -> None:
+        self._came_back.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(time, LOOK_UP_EVERY).total_seconds()):
+                await self._came_back.wait()
 
-    def _reserve(self, limit: Quota, now: datetime, wanted: int) -> CapSpent | None:
-        step = timedelta(seconds=1 / limit.per_second if limit.per_second else 0)
-        block = max(1, min(wanted, self._block, BLOCK // step if step else wanted))
-        bucket = int(now.timestamp()) // BUCKET_SECONDS * BUCKET_SECONDS
-        start, count = now, 0
-        sent: dict[str, int] = {}
-
-        def reserved(note: Note | None) -> Note | None:
-            nonlocal start, count, sent
-            # An hour's mail counts until all of that hour is a day old.
-            hours = note.value["sent"] if note else {}
-            sent = {hour: n for hour, n in hours.items() if int(hour) >= bucket - DAY_SECONDS}
-            if self._counted_in in sent:
-                sent[self._counted_in] = max(sent[self._counted_in] - self._unused, 0)
-            count = min(block, limit.per_day - sum(sent.values())) if limit.per_day else block
-            if count <= 0:
-                return None
-            start = max(now, instant(note, "free_at") or now)
-            sent[str(bucket)] = sent.get(str(bucket), 0) + count
-            free_at = start + step * count
-            return Note(key=PACE, value={"free_at": free_at.isoformat(), "sent": sent})
-
-        update(self._engine.store.notes, PACE, reserved)
-        if count <= 0:
-            frees = min(int(hour) for hour, n in sent.items() if n) + DAY_SECONDS + BUCKET_SECONDS
-            return CapSpent(datetime.fromtimestamp(frees, UTC))
-        self._slots.extend(start + step * n for n in range(count))
-        self._whole_block = count == self._block
-        self._counted_in, self._unused = str(bucket), 0
+    async def _book(self, shift: Shift, stored: StoredQuota) -> Refusal | None:
+        settings, quota = self._engine.settings, stored.quota
+        # With a cap of its own, the project may use all that the account has left.
+        ceiling = quota.per_day if settings.daily_cap else self.limits.per_day
+        block = self._block if self.limits.per_second else UNPACED_BLOCK
+        if self.limits.per_second and not self._has_booked:
+            block = min(block, FIRST_BLOCK)  # Until they are read, its jobs may all be done ones.
+        request = rate.Request(
+            report=self._report,
+            mails=max(min(shift.jobs_left - self._in_progress, block), 1),
+            step=self._step,
+            daily_cap=self.limits.per_day,
+            booked_limit=ceiling and stored.booked + ceiling - quota.used_today,
+            deadline=shift.deadline,
+            unused=self._unused,
+        )
+        answer = await asyncio.to_thread(rate.book, self._engine.store, self._clock, request)
+        if not isinstance(answer, rate.Booked):
+            return answer
+        self._slots.extend(answer.start + request.step * n for n in range(answer.mails))
+        self._has_booked, self._whole_block = True, answer.mails == self._block
+        self._unused -= request.unused
         return None
+
+    async def _turned_away(self, shift: Shift, refusal: Refusal) -> None:
+        if self._in_progress:
+            await self._wait(LOOK_UP_EVERY)  # One of them may yet give its slot back.
+        elif isinstance(refusal, rate.CapSpent):
+            await self._gate.hold(Reason.DAILY_CAP, refusal.until)
+        elif shift.deadline == NO_DEADLINE:
+            # Waiting costs this worker nothing. At random, so that no report always asks first.
+            await self._wait(LOOK_UP_EVERY * self._engine.random.uniform(0.5, 1))
+        else:
+            shift.no_room, shift.rate_free_at = True, refusal.until

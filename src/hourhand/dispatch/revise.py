@@ -19,7 +19,7 @@ from hourhand.dispatch.transitions import waiting
 from hourhand.dispatch.waiting import mark_waiting
 from hourhand.dispatch.writes import update, write
 from hourhand.errors import HourhandError, NotFoundError
-from hourhand.model import Note, Policy, State, Status, Subscription, SubscriptionKey, changed
+from hourhand.model import Lane, Note, Policy, State, Status, Subscription, SubscriptionKey, changed
 
 JUST_NOW = timedelta(hours=1)
 
@@ -74,8 +74,8 @@ def revise(
             note_data_version(engine)
             stage(engine, [new for _, new in made])
         for old, new in made:
-            if old and old.active and _changes_what_is_owed(old, new):
-                _review_pending(engine, new.key)
+            if old and old.active and (_changes_what_is_owed(old, new) or old.to != new.to):
+                _review_pending(engine, new.key, readdressed=old.to != new.to)
     return results
 
 
@@ -154,8 +154,8 @@ def _next_revision(
     return new
 
 
-def _review_pending(engine: Engine, key: SubscriptionKey) -> None:
-    """Cancel or move the rows that are already staged.
+def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool = False) -> None:
+    """Cancel or move the rows that are already staged and, for a new address, touch the rest.
 
     Workers review every row themselves. This write also beats one that read the subscription
     just before the change, because its claim is conditional on the row that it read.
@@ -173,11 +173,13 @@ def _review_pending(engine: Engine, key: SubscriptionKey) -> None:
                 new = review(engine, subscription, row, policy, now)
                 if new is not row:
                     changes.append((row, waiting(new, new.wake_at, None) if new.open else new))
+                elif readdressed:
+                    changes.append((row, changed(row)))
         rows = []
         for (_, new), current in zip(changes, write(store.deliveries, changes), strict=True):
             if current is new and not new.open:
                 recorded(engine, new)
-            elif current is new:
+            elif current is new and new.lane is Lane.WAITING:
                 mark_waiting(store, key.report, now)
-            elif current:
+            elif current and current is not new:
                 rows.append(current)

@@ -111,6 +111,11 @@ def queued(row: Delivery, now: datetime) -> Delivery:
     return changed(row, wake_at=max(row.wake_at, now), next_attempt_at=None)
 
 
+def released(row: Delivery) -> Delivery:
+    """A claimed row that goes back to its job. The try is not counted."""
+    return changed(row, state=State.PENDING, lease_until=None, attempts=row.attempts - 1)
+
+
 def put_off(row: Delivery, until: datetime, reason: Reason, detail: str = "") -> Delivery:
     """A claimed row that must wait through no fault of its own: the try is not counted."""
     return waiting(row, until, reason, detail, attempts=row.attempts - 1)
@@ -128,15 +133,19 @@ def retried(
     since = row.failing_since or now
     if now - since >= RETRY_FOR:
         return settled(engine, row, State.FAILED, reason, now, detail)
-    ceiling = min(FIRST_RETRY * 2 ** min(max(row.attempts - 1, 0), 10), LONGEST_RETRY)
-    until = now + max(_jittered(engine, ceiling), retry_after or timedelta())
+    until = now + max(_back_off(engine, row), retry_after or timedelta())
     return waiting(row, until, reason, detail, failing_since=since)
 
 
 def answered(
-    engine: Engine, row: Delivery, policy: Policy, outcome: Outcome, now: datetime
+    engine: Engine,
+    row: Delivery,
+    policy: Policy,
+    outcome: Outcome,
+    began_at: datetime,
+    now: datetime,
 ) -> Delivery:
-    """What the provider's answer makes of a row that was `sending`."""
+    """What the provider's answer, as `blame` weighed it, makes of a row that was `sending`."""
     detail = outcome.detail
     match outcome.answer:
         case Answer.ACCEPTED:
@@ -144,9 +153,13 @@ def answered(
             return settled(engine, row, State.SENT, None, now, "", **receipt)
         case Answer.PERMANENT | Answer.NO_MAILBOX:
             return settled(engine, row, State.FAILED, Reason.REJECTED, now, detail)
-        case Answer.THROTTLED | Answer.DOWN | Answer.REFUSED:
+        case Answer.REFUSED:
+            until, since = now + _back_off(engine, row), row.refused_since or began_at
+            return waiting(row, until, Reason.REJECTED, detail, refused_since=since)
+        case Answer.THROTTLED | Answer.DOWN:
+            reason = Reason.PROVIDER_DOWN if outcome.answer is Answer.DOWN else Reason.THROTTLED
             wait = max(_jittered(engine, FIRST_RETRY), outcome.retry_after or timedelta())
-            return put_off(row, now + wait, Reason.THROTTLED, detail)
+            return put_off(row, now + wait, reason, detail)
         case Answer.RETRYABLE:
             return retried(engine, row, Reason.PROVIDER_ERROR, detail, now, outcome.retry_after)
         case Answer.UNKNOWN if policy.resend_unknown:
@@ -162,9 +175,16 @@ def lease_ran_out(row: Delivery, now: datetime) -> bool:
 def abandoned(engine: Engine, row: Delivery, policy: Policy, now: datetime) -> Delivery:
     """A row whose worker has gone. Only before `sending` is it certain that nothing left."""
     if row.state is State.CLAIMED:
-        return retried(engine, row, Reason.WORKER_LOST, "", now)
+        suspect = changed(row, alone=policy.has_source)
+        return retried(engine, suspect, Reason.WORKER_LOST, "", now)
     silence = Outcome(Answer.UNKNOWN, "The worker stopped while the send was in flight.")
-    return answered(engine, row, policy, silence, now)
+    return answered(engine, row, policy, silence, now, now)
+
+
+def _back_off(engine: Engine, row: Delivery) -> timedelta:
+    return _jittered(
+        engine, min(FIRST_RETRY * 2 ** min(max(row.attempts - 1, 0), 10), LONGEST_RETRY)
+    )
 
 
 def _jittered(engine: Engine, ceiling: timedelta) -> timedelta:

@@ -1,180 +1,217 @@
-"""The worker: takes one report's jobs and sees each to a recorded end."""
+"""The worker: takes a report's jobs, and runs their deliveries side by side on an event loop."""
 
+import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hourhand.dispatch import hashed
-from hourhand.dispatch.deliver import Attempt, Route
-from hourhand.dispatch.driver import Fork, Spawn, Steps, drive
+from hourhand.dispatch import transitions
+from hourhand.dispatch.deliver import deliver
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.holds import Gate
-from hourhand.dispatch.pace import Pace
-from hourhand.model import DeliveryKey
+from hourhand.dispatch.places import Places, places_for
+from hourhand.dispatch.room import Room
+from hourhand.dispatch.route import Route
+from hourhand.dispatch.shift import NO_DEADLINE, Ending, Shift
+from hourhand.dispatch.writes import read_apart, written
+from hourhand.model import DeliveryKey, Lane, Policy, Reason, Settings, State
 from hourhand.ports import Channels, Composer
 
 log = logging.getLogger(__name__)
 
-READ_AT_ONCE = 100
-FRESH_FOR = timedelta(seconds=5)
-"""How old a reading of a subscription may be when its delivery begins."""
-HOLD_POLL_SECONDS = 1.0
-IDLE_POLL_SECONDS = 0.02
-NO_DEADLINE = datetime.max.replace(tzinfo=UTC)
+POLL_SECONDS = 0.05
+"""How soon a job that is enqueued for right now is noticed."""
+MOST_THREADS = 100_000
+"""Threads start only as they are needed, and each report's places bound that."""
 
 
 class Job(NamedTuple):
     key: DeliveryKey
-    done: Callable[[bool], None]
-    """Called with True if the job may be acknowledged, and False if it must come again."""
+    done: Callable[[Ending], None]
+
+
+class Leftovers(NamedTuple):
+    """The jobs of a batch that must come again."""
+
+    failed: set[DeliveryKey]
+    later: set[DeliveryKey]
+    rate_free_at: datetime | None = None
+    """Set if it was the send rate that had no room for them, and not the deadline."""
+    per_second: float | None = None
+
+
+def event_loop() -> asyncio.AbstractEventLoop:
+    """A loop on which no blocking call has to wait for another's thread."""
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="worker"))
+    return loop
 
 
 class Worker:
-    """Serves any number of reports, each from one thread at a time."""
+    """Serves any number of reports on one loop, each in one shift at a time."""
 
     def __init__(
         self,
         engine: Engine,
         composer: Composer,
         channels: Channels,
-        concurrency: Mapping[str, int] | None = None,
-        spawn: Spawn | None = None,
+        share: Callable[[Policy, Settings], Places] = places_for,
     ) -> None:
-        """`concurrency` is this process's share of each report's cap. `spawn` replaces threads."""
-        self._engine = engine
-        self._concurrency = {name: each.concurrency for name, each in engine.reports.items()}
-        self._concurrency.update(concurrency or {})
-        self._spawn = spawn or ThreadPoolExecutor(sum(self._concurrency.values()) or 1).submit
-        self._stopping = False
-        self._routes = {
-            name: Route(
-                engine,
-                policy,
-                composer,
-                channels[policy.channel],
-                Gate(engine, policy),
-                Pace(engine, channels[policy.channel]) if policy.channel == "email" else None,
-            )
-            for name, policy in engine.reports.items()
-        }
+        """`share` gives this process's part of a report's places."""
+        self._engine, self._composer, self._channels = engine, composer, channels
+        self._share = share
+        self._routes: dict[str, Route] = {}
+        self._room = Room()
+        self.stopping = False
 
-    def deliver(
+    async def deliver(
         self, report: str, keys: Iterable[DeliveryKey], deadline: datetime
-    ) -> set[DeliveryKey]:
-        """Work through a batch. Returns the keys whose jobs must come again.
-
-        Nothing is begun after `deadline`: what is left then waits in the ledger for the tick.
-        """
-        if report not in self._routes:
-            return set()  # Reconcile settles a removed report's deliveries.
-        distinct = dict.fromkeys(keys)
-        unfinished = set(distinct)
-
-        def done(key: DeliveryKey, ok: bool) -> None:
-            if ok:
-                unfinished.remove(key)
-
-        jobs = [Job(key, partial(done, key)) for key in distinct]
-        self._run(
-            _Line(self._routes[report], jobs), min(self._concurrency[report], len(jobs)), deadline
+    ) -> Leftovers:
+        """Work through a batch, until `deadline` or until the send rate has no room for it."""
+        if report not in self._engine.reports:
+            return Leftovers(set(), set())  # Reconcile settles a removed report's deliveries.
+        endings: dict[DeliveryKey, Ending] = {}
+        jobs = [Job(key, partial(endings.__setitem__, key)) for key in dict.fromkeys(keys)]
+        route, shift = self._route(report), self._shift(deadline)
+        await _Line(route, shift, jobs).work()
+        failed, later = (
+            {key for key, ending in endings.items() if ending is wanted}
+            for wanted in (Ending.FAILED, Ending.LATER)
         )
-        return unfinished
+        if later:
+            await route.marks.deferred()
+        return Leftovers(failed, later, shift.rate_free_at, route.turns.limits.per_second)
 
-    def serve(self, report: str, more: Callable[[], list[Job]]) -> None:
+    async def serve(self, report: str, more: Callable[[], list[Job]]) -> None:
         """Work until `more` is dry and nothing is in progress: a slow job holds up no other."""
-        self._run(_Line(self._routes[report], [], more), self._concurrency[report], NO_DEADLINE)
+        await _Line(self._route(report), self._shift(NO_DEADLINE), [], more).work()
+
+    async def park(self, report: str, keys: Sequence[DeliveryKey], until: datetime) -> None:
+        """Let deliveries wait for the send rate in the ledger, so that their jobs can go."""
+        table = self._engine.store.deliveries
+
+        def park() -> None:
+            rows = read_apart(table, keys).found.values()
+            idle = [row for row in rows if (row.state, row.lane) == (State.PENDING, Lane.QUEUED)]
+            changes = [
+                (row, transitions.waiting(row, max(until, row.wake_at), Reason.THROTTLED))
+                for row in idle
+            ]
+            for row in written(table, changes):
+                self._engine.observer.recorded(row)
+
+        await asyncio.to_thread(park)
+        await self._route(report).marks.waiting()
 
     def stop(self) -> None:
-        """Finish the deliveries that have begun, and begin no more."""
-        self._stopping = True
+        """Finish the deliveries that have begun, and begin no more. Safe in a signal handler."""
+        self.stopping = True
 
-    def _run(self, line: "_Line", hands: int, deadline: datetime) -> None:
-        try:
-            drive(self._engine, [self._work(line, deadline) for _ in range(hands)], self._spawn)
-        finally:
-            self._engine.observer.flush()
-        if not self._stopping:
-            for job in line.jobs:
-                job.done(False)
+    def _shift(self, deadline: datetime) -> Shift:
+        return Shift(self._engine.clock, deadline, lambda: self.stopping)
 
-    def _work(self, line: "_Line", deadline: datetime) -> Steps[None]:
-        clock = self._engine.clock
-        while not self._stopping:
-            try:
-                now = clock.now()
-                if not line.fill():
-                    if not (line.more and line.in_progress):
-                        return
-                    yield partial(clock.sleep, IDLE_POLL_SECONDS)
-                elif now < deadline and line.route.gate.closed(now):
-                    # Waiting here leaves the backlog in the queue, where it costs nothing.
-                    yield partial(clock.sleep, HOLD_POLL_SECONDS)
-                else:
-                    yield from line.run_next(now, deadline)
-            except Exception:
-                extra = {"action": "error", "report": line.route.policy.name}
-                log.exception("Jobs could not be read and will come again.", extra=extra)
-                return
+    def _route(self, report: str) -> Route:
+        if report not in self._routes:
+            engine, policy = self._engine, self._engine.reports[report]
+            channel, places = self._channels[policy.channel], self._share(policy, engine.settings)
+            self._routes[report] = Route(
+                engine, policy, self._composer, channel, places, self._room
+            )
+        return self._routes[report]
 
 
 class _Line:
-    """Jobs in order, with their rows and subscriptions read a little ahead."""
+    """A shift's jobs, begun in order."""
 
     def __init__(
-        self, route: Route, jobs: list[Job], more: Callable[[], list[Job]] | None = None
+        self,
+        route: Route,
+        shift: Shift,
+        jobs: list[Job],
+        more: Callable[[], list[Job]] | None = None,
     ) -> None:
-        self.route, self.jobs, self.more = route, deque(jobs), more
-        self.in_progress = 0
-        self._attempts: deque[Attempt | None] = deque()
-        self._stale_at = NO_DEADLINE
+        self._route, self._shift, self._more = route, shift, more
+        self._jobs: deque[Job] = deque()
+        self._in_hand = 0
+        self._one_ended = asyncio.Event()
+        self._add(jobs)
 
-    def fill(self) -> bool:
-        if self.more and not self.jobs:
-            self.jobs.extend(self.more())
-        return bool(self.jobs)
-
-    def run_next(self, now: datetime, deadline: datetime) -> Steps[None]:
-        if not self._attempts or now > self._stale_at:
-            self._attempts = self._read([job.key for job in islice(self.jobs, READ_AT_ONCE)])
-            self._stale_at = now + FRESH_FOR
-        job, attempt = self.jobs.popleft(), self._attempts.popleft()
-        self.in_progress += 1
-        steps = attempt.run(deadline, len(self.jobs) + 1) if attempt else None
-        yield from self._see_through(job, steps)
-
-    def _see_through(self, job: Job, steps: Steps[Any] | None) -> Steps[None]:
-        ok = True
+    async def work(self) -> None:
+        route, shift = self._route, self._shift
         try:
-            if steps and (recording := (yield from steps)):
-                # The next delivery's `sending` mark then shares a commit with this one's outcome.
-                yield Fork(self._see_through(job, recording))
-                return
-        except Exception:
-            extra = {"action": "error", "report": job.key.report, "key": job.key.digest}
-            log.exception("A job failed and will come again.", extra=extra)
-            ok = False
-        self.in_progress -= 1
-        job.done(ok)
+            async with asyncio.TaskGroup() as deliveries:
+                while not shift.over and (self._has_jobs() or self._in_hand):
+                    if self._jobs and self._in_hand < route.in_hand:
+                        self._in_hand += 1
+                        deliveries.create_task(self._see_through(self._jobs.popleft()))
+                    else:
+                        await self._wait()
+        finally:
+            route.reader.clear()
+        for job in self._jobs:
+            job.done(self._untried)
+        await route.turns.close()
+        await route.blame.flush()
+        await asyncio.to_thread(route.engine.observer.flush)
 
-    def _read(self, keys: list[DeliveryKey]) -> deque[Attempt | None]:
-        """A job whose row has been erased has no attempt."""
-        engine = self.route.engine
-        # Rows first: a subscription read afterwards is at least as new as whatever staged them.
-        rows = engine.store.deliveries.get(keys)
-        owners = [key.subscription for key in keys]
-        subscriptions = engine.store.subscriptions.get(owners)
-        addresses = {key: hashed.address_text(each.to) for key, each in subscriptions.items()}
-        suppressed = hashed.find(engine, hashed.SUPPRESSION, addresses.values())
-        return deque(
-            Attempt(
-                self.route, rows[key], subscriptions.get(owner), addresses.get(owner) in suppressed
-            )
-            if key in rows
-            else None
-            for key, owner in zip(keys, owners, strict=True)
-        )
+    async def _see_through(self, job: Job) -> None:
+        ending = await self._run(job.key)
+        self._in_hand -= 1
+        self._shift.jobs_left -= 1
+        self._one_ended.set()
+        if ending is Ending.AGAIN:
+            self._add([job])
+        else:
+            job.done(ending)
+
+    async def _run(self, key: DeliveryKey) -> Ending:
+        route, shift = self._route, self._shift
+        turn = reading = None
+        try:
+            turn = await route.turns.take(shift, key)
+            if turn is None or shift.over:
+                return self._untried
+            reading = await route.reader.take(key)
+            return await deliver(route, shift, reading, turn) if reading else Ending.DONE
+        except Exception:
+            # Up to the reading, all jobs need the same things, and would all fail alike.
+            shift.broken |= reading is None
+            extra = {"action": "error", "report": key.report, "key": key.digest}
+            log.exception("A job failed and will come again.", extra=extra)
+            return Ending.FAILED
+        finally:
+            if turn:
+                route.turns.give_back(turn)
+
+    @property
+    def _untried(self) -> Ending:
+        return Ending.FAILED if self._shift.broken else Ending.LATER
+
+    def _has_jobs(self) -> bool:
+        if self._more and not self._jobs and self._in_hand < self._route.in_hand:
+            try:
+                self._add(self._more())
+            except Exception:
+                self._shift.broken = True
+                extra = {"action": "error", "report": self._route.policy.name}
+                log.exception("The queue could not be read.", extra=extra)
+        return bool(self._jobs)
+
+    def _add(self, jobs: list[Job]) -> None:
+        self._jobs.extend(jobs)
+        self._shift.jobs_left += len(jobs)
+        self._route.reader.expect(job.key for job in jobs)
+
+    async def _wait(self) -> None:
+        """For a job to end or, where more may come, for a moment."""
+        self._one_ended.clear()
+        if not self._more or self._in_hand >= self._route.in_hand:
+            await self._one_ended.wait()
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._one_ended.wait()

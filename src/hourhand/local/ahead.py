@@ -24,7 +24,7 @@ class _Rendering(NamedTuple):
 
 
 class _Shelf:
-    """One report's renderings. Only that report's thread touches them."""
+    """One report's renderings. They are made only while none of its deliveries runs."""
 
     def __init__(self) -> None:
         self.renderings: dict[DeliveryKey, _Rendering] = {}

@@ -65,8 +65,9 @@ class SqliteQueue:
         with self._database.transaction():
             if alone and self._database.rows(
                 "SELECT 1 FROM jobs INDEXED BY held WHERE report = ? AND holder IS NOT NULL "
-                "AND holder != ? AND ready_at > ? LIMIT 1",
-                (report, self._holder, micros(now)),
+                "AND holder != ? AND ready_at > ? AND ready_at < ? LIMIT 1",
+                # A longer hold was made by a clock that was wrong.
+                (report, self._holder, micros(now), micros(now + 2 * HOLD_FOR)),
             ):
                 return {}
             rows = self._database.rows(
@@ -99,6 +100,9 @@ class SqliteQueue:
     def discard(self, before: datetime) -> None:
         """Drop messages untaken since `before`. Reconcile replaces any that matter."""
         self._database.change("DELETE FROM jobs WHERE ready_at < ?", [micros(before)])
+
+    def clear(self) -> None:
+        self._database.change("DELETE FROM jobs")
 
     def retain(self, wanted: Callable[[Sequence[DeliveryKey]], Container[DeliveryKey]]) -> None:
         """Take out of every message the jobs that are not among what `wanted` returns for it."""

@@ -1,9 +1,11 @@
-"""Runs tick, workers and reconcile as threads of one process."""
+"""Runs everything in one process: the workers on an event loop, and each chore on a thread."""
 
+import asyncio
 import logging
 import math
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
 
@@ -12,21 +14,20 @@ from hourhand.dispatch.events import publish
 from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.worker import Job, Worker
-from hourhand.local.ahead import RenderingAhead
-from hourhand.local.queue import HOLD_FOR, SqliteQueue
-from hourhand.model import Policy
+from hourhand.dispatch.worker import POLL_SECONDS, Worker, event_loop
+from hourhand.local.ahead import LEAD, RenderingAhead
+from hourhand.local.inbox import Inbox
+from hourhand.local.queue import SqliteQueue
 from hourhand.ports import Channels, Composer, Publisher
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 5.0
 RECONCILE_SECONDS = 15.0
-RENEW_SECONDS = 2.0
-POLL_SECONDS = 0.05
-"""How soon a job that another process enqueued for right now is noticed."""
+FLUSH_SECONDS = 2.0
 CHORE_TIME = timedelta(seconds=5)
 """A chore stops after this and goes on in its next turn, so that shutting down is prompt."""
+FAILED = "A step failed and will run again."
 KEEP_MESSAGES = timedelta(days=14)
 
 
@@ -43,24 +44,23 @@ class Runner:
         self._ahead = RenderingAhead(engine, queue, composer)
         self._worker = Worker(engine, self._ahead, channels)
         self._publisher = publisher
-        self._inboxes = [_Inbox(engine, queue, policy) for policy in engine.reports.values()]
         self._stop = threading.Event()
 
     def run(self) -> None:
         """Until `stop`. Sends in flight are finished and recorded before this returns."""
-        turns: list[Callable[[], float]] = [self._tick, self._reconcile]
-        turns += [partial(self._consume, inbox) for inbox in self._inboxes]
+        turns: list[Callable[[], float]] = [self._tick, self._reconcile, self._flush]
         if self._publisher:
             turns.append(partial(self._publish, self._publisher))
         threads = [threading.Thread(target=self._repeat, args=[turn]) for turn in turns]
         for thread in threads:
             thread.start()
-        for thread in threads:
-            while thread.is_alive():
-                thread.join(RENEW_SECONDS)
-                _guarded(self._renew)
-        for inbox in self._inboxes:
-            inbox.give_back()
+        try:
+            with closing(event_loop()) as loop:
+                loop.run_until_complete(self._work())
+        finally:
+            self.stop()
+            for thread in threads:
+                thread.join()
 
     def stop(self) -> None:
         self._worker.stop()
@@ -86,24 +86,35 @@ class Runner:
         publish(self._engine, publisher, self._engine.clock.now() + CHORE_TIME)
         return TICK_SECONDS
 
-    def _consume(self, inbox: "_Inbox") -> float:
-        report, clock = inbox.policy.name, self._engine.clock
+    def _flush(self) -> float:
+        self._engine.observer.flush()
+        return FLUSH_SECONDS
+
+    async def _work(self) -> None:
+        async with asyncio.TaskGroup() as reports:
+            for report in self._engine.reports:
+                reports.create_task(self._consume(report))
+            await asyncio.to_thread(self._stop.wait)
+
+    async def _consume(self, report: str) -> None:
+        while not self._worker.stopping:
+            try:
+                await asyncio.sleep(await self._turn(report))
+            except Exception:
+                log.exception(FAILED, extra={"action": "error"})
+                await asyncio.sleep(TICK_SECONDS)
+
+    async def _turn(self, report: str) -> float:
         ready_at = self._queue.next_ready(report)
-        wait = (ready_at - clock.now()).total_seconds() if ready_at else math.inf
+        wait = (ready_at - self._engine.clock.now()).total_seconds() if ready_at else math.inf
         if wait <= 0:
-            self._worker.serve(report, inbox.more)
-            inbox.acknowledge()
-        elif wait < 2 * POLL_SECONDS:
+            await Inbox(self._engine, self._queue, report).drain(self._worker)
+            return 0
+        if wait < 2 * POLL_SECONDS:
             return min(wait, POLL_SECONDS)
-        elif self._ahead.render_more(report):
+        if wait < LEAD.total_seconds() and await asyncio.to_thread(self._ahead.render_more, report):
             return 0
         return POLL_SECONDS
-
-    def _renew(self) -> float:
-        for inbox in self._inboxes:
-            inbox.renew()
-        self._engine.observer.flush()
-        return RENEW_SECONDS
 
 
 def _guarded(turn: Callable[[], float]) -> float:
@@ -111,43 +122,5 @@ def _guarded(turn: Callable[[], float]) -> float:
     try:
         return turn()
     except Exception:
-        log.exception("A step failed and will run again.", extra={"action": "error"})
+        log.exception(FAILED, extra={"action": "error"})
         return TICK_SECONDS
-
-
-class _Inbox:
-    """The messages of one report that this process holds."""
-
-    def __init__(self, engine: Engine, queue: SqliteQueue, policy: Policy) -> None:
-        self._clock, self._queue, self.policy = engine.clock, queue, policy
-        self._jobs_left: dict[int, int] = {}
-        self._finished: list[int] = []
-
-    def more(self) -> list[Job]:
-        self.acknowledge()
-        # One process at a time calls a data source, so that its cap holds for the machine.
-        packs = self._queue.take(self.policy.name, self._clock.now(), alone=self.policy.has_source)
-        jobs = []
-        for id, pack in packs.items():
-            self._jobs_left[id] = self._jobs_left.get(id, 0) + len(pack.keys)
-            done = partial(self._done, id)
-            jobs += [Job(key, done) for key in pack.keys]
-        return jobs
-
-    def acknowledge(self) -> None:
-        finished, self._finished = self._finished, []
-        self._queue.acknowledge(finished)
-
-    def renew(self) -> None:
-        self._queue.hold(list(self._jobs_left), self._clock.now() + HOLD_FOR)
-
-    def give_back(self) -> None:
-        self._queue.hold(list(self._jobs_left), self._clock.now())
-
-    def _done(self, id: int, ok: bool) -> None:
-        """A message with a failed job is no longer renewed, and so comes again."""
-        left = self._jobs_left.pop(id, 0)
-        if ok and left > 1:
-            self._jobs_left[id] = left - 1
-        elif ok and left == 1:
-            self._finished.append(id)

@@ -1,7 +1,14 @@
 """The user's project folder: `hourhand.toml` and `reports/`. Cheap to import and to load."""
 
 from hourhand.project.config import Config, ReportConfig
-from hourhand.project.loading import CONFIG_FILE, Project, Report, load_project, policy_from
+from hourhand.project.loading import (
+    CONFIG_FILE,
+    Project,
+    Report,
+    load_project,
+    policy_from,
+    settings_from,
+)
 from hourhand.project.scaffold import examples_root, init_project
 from hourhand.project.values import Mailbox, parse_duration
 
@@ -17,4 +24,5 @@ __all__ = [
     "load_project",
     "parse_duration",
     "policy_from",
+    "settings_from",
 ]

@@ -86,15 +86,24 @@ def load_project(root: Path) -> Project:
         config=config,
         reports=reports,
         policies={name: report.policy for name, report in reports.items()},
-        settings=Settings(
-            look_ahead=config.look_ahead,
-            lease=config.lease,
-            retention=config.retention,
-            cutoff=config.cutoff,
-            send_rate=config.send_rate,
-            daily_cap=config.daily_cap,
-            publishes_events=bool(config.events_url or config.events_bus),
-        ),
+        settings=_settings(config),
+    )
+
+
+def settings_from(settings: Mapping[str, Any]) -> Settings:
+    """The settings of a project that has these keys in `hourhand.toml` and no folder."""
+    return _settings(parse_settings(Config, settings, "`settings`"))
+
+
+def _settings(config: Config) -> Settings:
+    return Settings(
+        look_ahead=config.look_ahead,
+        lease=config.lease,
+        retention=config.retention,
+        cutoff=config.cutoff,
+        send_rate=config.send_rate,
+        daily_cap=config.daily_cap,
+        publishes_events=bool(config.events_url or config.events_bus),
     )
 
 

@@ -155,6 +155,7 @@ def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: dat
         provider_id="",
         via="",
         failing_since=None,
+        refused_since=None,
         started_at=None,
         accepted_at=None,
         delivered_at=None,

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce_failure
+from hourhand.dispatch.suppressions import Cause, suppress_bounced
 from hourhand.dispatch.transitions import settled
 from hourhand.dispatch.writes import update
 from hourhand.model import Delivery, DeliveryKey, Note, Reason, State, changed
-from hourhand.service.suppressions import Cause, note_owner, suppress
 
 Kind = Literal[
     "sent",
@@ -100,10 +100,7 @@ def record_feedback(
     row = update(engine.store.deliveries, key, apply)
     if cause := _SUPPRESSES.get(kind):
         for _, address in map(parseaddr, addresses):
-            if row:
-                note_owner(engine, key.account, address)
-            # With no row the account was erased, and its address may not come back.
-            suppress(engine, address, cause, keep_address=row is not None)
+            suppress_bounced(engine, key, address, cause)
     if row and before:
         announce_failure(engine, row)
         if row.state is not before.state:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.lanes import lane_rows
-from hourhand.dispatch.pace import limits
+from hourhand.dispatch.rate import limits
 from hourhand.dispatch.review import passed_over, too_late
 from hourhand.dispatch.stage import owed_occurrences
 from hourhand.dispatch.transitions import staged

@@ -9,13 +9,15 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Answer, SubscriptionKey
 from hourhand.ports import Store
-from hourhand.project import policy_from
+from hourhand.project import policy_from, settings_from
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_account, parse_draft
-from hourhand.simulator.simulation import Part, Simulation, virtual_engine
+from hourhand.service.drafts import Draft, parse_account, parse_draft
+from hourhand.simulator.provider import Provider
+from hourhand.simulator.simulation import Part, Platform, Simulation, virtual_engine
 
 MAX_BYTES = 20_000_000
 LONGEST = timedelta(days=3660)
+MOST_SUBSCRIPTIONS = 1_000_000
 YEARS = range(1971, 2200)
 
 Instant = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -24,6 +26,7 @@ Fields = dict[str, Any]
 _ANSWERS = {
     "throttled": Answer.THROTTLED,
     "error": Answer.RETRYABLE,
+    "refused": Answer.REFUSED,
     "rejected": Answer.PERMANENT,
     "silence": Answer.UNKNOWN,
 }
@@ -82,15 +85,24 @@ class LoseQueue(_Event, tag="lose_queue"):
 
 class ProviderAnswers(_Event, tag="provider", kw_only=True):
     until: Instant
-    answers: Literal["throttled", "error", "rejected", "silence"]
+    answers: Literal["throttled", "error", "refused", "rejected", "silence"]
+    accounts: str = "*"
 
 
 Event = Edit | Pause | Resume | Delete | Save | Outage | LoseQueue | ProviderAnswers
 
 
+class ProviderLimits(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    per_second: Annotated[float, msgspec.Meta(ge=0.001, le=1_000_000)] | None = None
+    seconds_each: Annotated[float, msgspec.Meta(ge=0, le=30)] = 0
+
+
 class Scenario(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     start: Instant = msgspec.field(name="from")
     until: Instant
+    platform: Platform = "machine"
+    provider: ProviderLimits = ProviderLimits()
+    settings: Fields = {}
     subscriptions: list[Fields] = []
     reports: dict[str, Fields] = {}
     events: list[Event] = []
@@ -121,13 +133,30 @@ def read_scenario(text: str) -> Scenario:
             if event.until <= event.at:
                 raise HourhandError(f"Event {number}: its `until` must be after its `at`.")
             event.until = min(event.until, until + timedelta(days=1))
+    saved = _subscriptions(scenario)
+    if (total := sum(_copies(fields) or 1 for fields in saved)) > MOST_SUBSCRIPTIONS:
+        raise HourhandError(
+            f"The scenario has {total:,} subscriptions with their `copies`, and the limit is "
+            f"{MOST_SUBSCRIPTIONS:,}. Scale it down, and the provider's rate with it."
+        )
     return scenario
+
+
+def _subscriptions(scenario: Scenario) -> list[Fields]:
+    saves = [event.subscription for event in scenario.events if isinstance(event, Save)]
+    return scenario.subscriptions + saves
+
+
+def _copies(fields: Fields) -> int | None:
+    copies = fields.get("copies")
+    if copies is None or (type(copies) is int and copies >= 1):
+        return copies
+    raise HourhandError(f"`copies` cannot be {copies!r}. Give a whole number, 1 or more.")
 
 
 def replay(scenario: Scenario, store: Store | None = None) -> Simulation:
     """Run it up to and including `until`. The simulation's engine then holds the ledger."""
-    saves = [event.subscription for event in scenario.events if isinstance(event, Save)]
-    names = {str(each.get("report") or "").strip() for each in scenario.subscriptions + saves}
+    names = {str(each.get("report") or "").strip() for each in _subscriptions(scenario)}
     if unused := sorted(scenario.reports.keys() - names):
         raise HourhandError(
             f"`reports` has {unused[0]!r}, which no subscription names. They name: "
@@ -135,7 +164,11 @@ def replay(scenario: Scenario, store: Store | None = None) -> Simulation:
         )
     settings: dict[str, Fields] = {name: {} for name in sorted(names) if name} | scenario.reports
     reports = {name: policy_from(name, fields) for name, fields in settings.items()}
-    simulation = Simulation(virtual_engine(scenario.start.astimezone(UTC), reports, store))
+    start, project = scenario.start.astimezone(UTC), settings_from(scenario.settings)
+    engine = virtual_engine(start, reports, store, project, scenario.platform)
+    limits = scenario.provider
+    provider = Provider(engine.clock, limits.per_second, limits.seconds_each)
+    simulation = Simulation(engine, provider=provider)
     steps: list[tuple[str, Event]] = [
         (f"Subscription {number}", Save(at=scenario.start, subscription=fields))
         for number, fields in enumerate(scenario.subscriptions, start=1)
@@ -149,20 +182,40 @@ def replay(scenario: Scenario, store: Store | None = None) -> Simulation:
         except HourhandError as error:
             raise HourhandError(f"{where}: {error}") from None
     simulation.run_until(scenario.until.astimezone(UTC) + timedelta.resolution)
+    simulation.loop.close()
     return simulation
+
+
+def _save(engine: Engine, fields: Fields) -> None:
+    copies = _copies(fields)
+    draft = parse_draft({k: v for k, v in fields.items() if k != "copies"}, engine.reports)
+    if copies is None:
+        subscriptions.put(engine, draft)
+        return
+    drafts = [_numbered(draft, number) for number in range(1, copies + 1)]
+    for result in subscriptions.save(engine, drafts):
+        if isinstance(result, HourhandError):
+            raise result
+
+
+def _numbered(draft: Draft, number: int) -> Draft:
+    key = draft.key._replace(account=f"{draft.key.account}{number}")
+    is_url = "://" in draft.to
+    to = f"{draft.to}{number}" if is_url else draft.to.replace("@", f"{number}@")
+    return msgspec.structs.replace(draft, key=key, to=to)
 
 
 def _apply(simulation: Simulation, event: Event) -> None:
     engine = simulation.engine
     match event:
         case Save():
-            subscriptions.put(engine, parse_draft(event.subscription, engine.reports))
+            _save(engine, event.subscription)
         case Outage():
             simulation.outage(event.until.astimezone(UTC), event.part)
         case LoseQueue():
             simulation.lose_queue()
         case ProviderAnswers():
-            simulation.provider.answers(_ANSWERS[event.answers], event.until)
+            simulation.provider.answers(_ANSWERS[event.answers], event.until, event.accounts)
         case Edit():
             for key in event.keys(engine):
                 subscriptions.edit(engine, key, event.set)

@@ -1,59 +1,42 @@
 """The real dispatch code on a virtual clock, with the cadence of a deployed stack."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
+from hourhand.aws import limits
+from hourhand.aws.limits import RECONCILE_EVERY, TICK_EVERY
 from hourhand.clock import EPOCH, VirtualClock
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.worker import NO_DEADLINE, Worker
+from hourhand.dispatch.writes import read_apart
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.store import SqliteStore
-from hourhand.model import (
-    Answer,
-    Delivery,
-    DeliveryKey,
-    Lane,
-    Message,
-    Outcome,
-    Policy,
-    Quota,
-    Settings,
-    Subscription,
-)
+from hourhand.model import Delivery, DeliveryKey, Lane, Message, Policy, Settings, Subscription
 from hourhand.observers import Observers
 from hourhand.ports import Channels, Composer, Store
+from hourhand.simulator.loop import VirtualLoop
+from hourhand.simulator.machine import MachineWorkers
+from hourhand.simulator.provider import Provider
+from hourhand.simulator.sqs import SimulatedSqs
+from hourhand.simulator.stack import StackWorkers
 
 Part = Literal["all", "tick", "workers"]
+Platform = Literal["machine", "aws"]
 
-TICK_EVERY = timedelta(minutes=1)
-RECONCILE_EVERY = timedelta(minutes=5)
-WORKER_TIME = timedelta(seconds=5)
 FAR_AHEAD = timedelta(days=36500)
-
-
-class Provider:
-    """Stands in for every channel: answers as told, and counts the copies that it takes."""
-
-    def __init__(self, clock: VirtualClock) -> None:
-        self._clock = clock
-        self._answer, self._until = Answer.ACCEPTED, EPOCH
-        self.received: Counter[DeliveryKey] = Counter()
-
-    def answers(self, answer: Answer, until: datetime) -> None:
-        self._answer, self._until = answer, until
-
-    def send(self, message: Message) -> Outcome:
-        answer = self._answer if self._clock.now() < self._until else Answer.ACCEPTED
-        if answer in (Answer.ACCEPTED, Answer.UNKNOWN):
-            self.received[message.key] += 1
-        return Outcome(answer)
-
-    def quota(self) -> Quota:
-        return Quota()
+HEAD = 3
+"""Of an index: enough to see past a record that cannot be read."""
+RULE_FIRES_AT = timedelta(seconds=20.4)
+"""An EventBridge rule fires somewhere inside its minute."""
+_CHORES = {
+    "tick": (tick, timedelta(seconds=limits.TICK_SECONDS) - limits.TICK_RESERVE),
+    "reconcile": (
+        reconcile,
+        timedelta(seconds=limits.RECONCILE_SECONDS) - limits.RECONCILE_RESERVE,
+    ),
+}
 
 
 class BlankComposer:
@@ -89,12 +72,13 @@ def virtual_engine(
     reports: Mapping[str, Policy],
     store: Store | None = None,
     settings: Settings = Settings(),  # noqa: B008 (immutable)
+    platform: Platform = "machine",
 ) -> Engine:
     """An engine that lives in memory, but for `store` if one is given."""
     memory = _WholeHistory(":memory:")
     engine = Engine(
         store=store or memory,
-        queue=SqliteQueue(memory.database),
+        queue=SimulatedSqs() if platform == "aws" else SqliteQueue(memory.database),
         clock=VirtualClock(start),
         observer=Observers(),
         artifacts=MemoryArtifacts(),
@@ -107,62 +91,89 @@ def virtual_engine(
 
 
 class Simulation:
-    """Jumps an engine with a virtual clock and an SQLite queue from one chore to the next."""
+    """Jumps a virtual clock from one chore to the next, while workers run side by side.
+
+    The engine's queue chooses the platform. Ticks and reconciles take no time.
+    """
 
     def __init__(
-        self, engine: Engine, composer: Composer | None = None, channels: Channels | None = None
+        self,
+        engine: Engine,
+        composer: Composer | None = None,
+        channels: Channels | None = None,
+        provider: Provider | None = None,
     ) -> None:
         assert isinstance(engine.clock, VirtualClock)
-        assert isinstance(engine.queue, SqliteQueue)
+        assert isinstance(engine.queue, SqliteQueue | SimulatedSqs)
         self.engine, self.clock, self.queue = engine, engine.clock, engine.queue
-        self.provider = Provider(self.clock)
-        channels = channels or {"email": self.provider, "webhook": self.provider}
-        self.worker = Worker(engine, composer or BlankComposer(), channels, spawn=lambda run: run())
+        self.loop = VirtualLoop(self.clock)
+        self.provider = provider or Provider(self.clock)
+        self.composer = composer or BlankComposer()
+        self.channels = channels or {"email": self.provider, "webhook": self.provider}
+        on_aws = isinstance(self.queue, SimulatedSqs)
+        kind = StackWorkers if on_aws else MachineWorkers
+        self.workers = kind(self.loop, engine, self.composer, self.channels)
+        self._phase = EPOCH + RULE_FIRES_AT * on_aws
         now = self.clock.now()
         self._free_from = {"tick": now, "reconcile": now, "workers": now}
 
     def outage(self, until: datetime, part: Part = "all") -> None:
         for name in self._free_from if part == "all" else [part]:
             self._free_from[name] = max(self._free_from[name], until)
+        if part != "tick":
+            self.workers.stop()
 
     def lose_queue(self) -> None:
-        self.queue.discard(NO_DEADLINE)
+        self.queue.clear()
 
     def run_until(self, end: datetime) -> None:
         """Do all that comes before `end`."""
         while True:
             at, part = min(self._turns(), default=(end, ""))
-            self.clock.advance_to(min(at, end))
-            if at >= end:
+            # A worker that ends stops the loop early, since others may then have a turn.
+            self.loop.run_until(min(at, end))
+            now = self.clock.now()
+            if now >= end:
                 return
+            if now < at:
+                continue
             if part == "workers":
-                self._work()
-            else:
-                (tick if part == "tick" else reconcile)(self.engine, at + TICK_EVERY)
+                self.workers.start()
+            elif part in _CHORES:
+                chore, time_allowed = _CHORES[part]
+                chore(self.engine, at + time_allowed)
                 self._free_from[part] = at + timedelta(seconds=1)
 
     def _turns(self) -> Iterator[tuple[datetime, str]]:
         """When each part next has something to do."""
         engine, now = self.engine, self.clock.now()
         free = {part: max(at, now) for part, at in self._free_from.items()}
-        ready = {report: self.queue.next_ready(report) for report in engine.reports}
-        if jobs := [at for at in ready.values() if at]:
+        if jobs := list(self.workers.turns()):
             yield max(min(jobs), free["workers"]), "workers"
+        if self.workers.busy:
+            # They may leave something for either chore at any moment.
+            yield self._on_the(TICK_EVERY, free["tick"]), "tick"
+            yield self._on_the(RECONCILE_EVERY, free["reconcile"]), "reconcile"
+            return
         coming = [*self._checkpoints(), *self._wakes(Lane.WAITING, engine.reports)]
         if coming:
             near = min(coming) - engine.settings.look_ahead
-            yield _on_the(TICK_EVERY, max(near, free["tick"])), "tick"
-            if free["tick"] > max(near, now) + TICK_EVERY:
-                yield _on_the(RECONCILE_EVERY, max(near, free["reconcile"])), "reconcile"
+            yield self._on_the(TICK_EVERY, max(near, free["tick"])), "tick"
+            if free["tick"] > max(near, now) + TICK_EVERY or min(coming) < now:
+                yield self._on_the(RECONCILE_EVERY, max(near, free["reconcile"])), "reconcile"
+        ready = {report: self.queue.next_ready(report) for report in engine.reports}
         idle = [report for report, at in ready.items() if at is None or at > now]
         if queued := list(self._wakes(Lane.QUEUED, idle)):
             lost = min(queued) + engine.settings.lease
-            yield _on_the(RECONCILE_EVERY, max(lost, free["reconcile"])), "reconcile"
+            yield self._on_the(RECONCILE_EVERY, max(lost, free["reconcile"])), "reconcile"
+
+    def _on_the(self, period: timedelta, earliest: datetime) -> datetime:
+        return earliest + (self._phase - earliest) % period
 
     def _checkpoints(self) -> Iterator[datetime]:
         store, until = self.engine.store, self.clock.now() + FAR_AHEAD
         for shard in range(store.shards):
-            first = store.due(shard, until, None, 1).items
+            first = store.due(shard, until, None, HEAD).items
             yield from (each.next_due_at for each in first if each.next_due_at)
 
     def _wakes(self, lane: Lane, reports: Iterable[str]) -> list[datetime]:
@@ -171,19 +182,6 @@ class Simulation:
             key
             for report in reports
             for shard in range(store.shards)
-            for key in store.lane(lane, report, shard, until, None, 1).items
+            for key in store.lane(lane, report, shard, until, None, HEAD).items
         ]
-        return [row.wake_at for row in store.deliveries.get(keys).values()]
-
-    def _work(self) -> None:
-        for report in self.engine.reports:
-            now = self.clock.now()
-            packs = self.queue.take(report, now)
-            keys = [key for pack in packs.values() for key in pack.keys]
-            if keys and self.worker.deliver(report, keys, now + WORKER_TIME):
-                raise RuntimeError(f"A job of {report!r} failed in the simulation; see the log.")
-            self.queue.acknowledge(packs)
-
-
-def _on_the(period: timedelta, earliest: datetime) -> datetime:
-    return earliest + (EPOCH - earliest) % period
+        return [row.wake_at for row in read_apart(store.deliveries, keys).found.values()]

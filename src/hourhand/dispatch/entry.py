@@ -1,0 +1,112 @@
+"""A delivery's ledger row while a worker has it."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from datetime import datetime
+
+from hourhand.dispatch import transitions
+from hourhand.dispatch.events import announce_failure
+from hourhand.dispatch.route import Route
+from hourhand.dispatch.shift import Ending
+from hourhand.model import Answer, Delivery, Lane, Outcome, State
+from hourhand.ports import Measure
+
+log = logging.getLogger(__name__)
+
+PAUSES = (0.1, 1.0)
+"""Between the tries of a write, in seconds."""
+PAUSES_FOR_AN_ANSWER = (*PAUSES, 5.0, 10.0)
+"""Giving up on that write would turn a known outcome into `unknown`."""
+
+
+class Entry:
+    def __init__(self, route: Route, row: Delivery) -> None:
+        self._route, self._engine, self._key = route, route.engine, row.key
+        self._stored: Delivery | None = row
+        """The row as the store has it. Every write is conditional on this."""
+        self._failed = False
+        """The store did not answer the latest write."""
+
+    async def write(self, row: Delivery, pauses: Sequence[float] = PAUSES) -> bool:
+        """False if someone else has changed the row, or if the store keeps failing."""
+        for pause in (*pauses, None):
+            try:
+                if await self._engine.store.deliveries.put(self._stored, row):
+                    self._stored = row
+                    return True
+                return await self._read_back(row)
+            except Exception:
+                if pause is None:
+                    log.exception("A write failed.", extra=self._about("error"))
+            await asyncio.sleep(pause or 0)
+        self._failed = True
+        try:
+            return await self._read_back(row)  # A write that fails may still have been made.
+        except Exception:
+            return False
+
+    async def end(self, row: Delivery) -> Ending:
+        """Store a row that is settled or put off."""
+        if row is self._stored:
+            return await self.leave()
+        return await self._announce(row) if await self.write(row) else await self.lost()
+
+    async def release(self, row: Delivery, ending: Ending) -> Ending:
+        """Give up the claim on a row of which nothing was taken. It keeps its job."""
+        if self._stored and self._stored.state is State.PENDING:
+            return ending
+        made = await self.write(transitions.released(row), PAUSES_FOR_AN_ANSWER)
+        return ending if made else await self.lost()
+
+    async def record(self, outcome: Outcome, began_at: datetime, now: datetime) -> Ending:
+        """Under the claim's token, an answer also replaces the `unknown` of an expired lease."""
+        assert self._stored
+        token, policy = self._stored.token, self._route.policy
+        open_to = [State.SENDING] + [State.UNKNOWN] * (outcome.answer is not Answer.UNKNOWN)
+        while (row := self._stored) and row.token == token and row.state in open_to:
+            row = transitions.answered(self._engine, row, policy, outcome, began_at, now)
+            if await self.write(row, PAUSES_FOR_AN_ANSWER):
+                return await self._announce(row)
+            if self._failed:
+                return Ending.FAILED
+        return Ending.DONE
+
+    async def lost(self) -> Ending:
+        """What becomes of the job after a write that was not made."""
+        row = self._stored
+        if self._failed:
+            return Ending.FAILED
+        if row and row.state is State.PENDING and row.lane is Lane.QUEUED:
+            return Ending.AGAIN  # An edit touched it, so that it would be read afresh.
+        if row is None and self._route.policy.keep_for:
+            # The account was erased meanwhile, and the copy may have been written since.
+            await asyncio.to_thread(self._engine.artifacts.erase, self._key.account)
+        return await self.leave()
+
+    async def leave(self) -> Ending:
+        """The job is a duplicate, or someone else answers for the row now."""
+        self._engine.observer.measure(Measure.DUPLICATES, 1, self._key.report)
+        if self._stored and self._stored.state is State.FAILED:
+            # Its worker may have died before doing so.
+            await asyncio.to_thread(announce_failure, self._engine, self._stored)
+        return Ending.DONE
+
+    async def _read_back(self, row: Delivery) -> bool:
+        """A retried request can lose to its own first attempt; the stamp tells."""
+        found = await asyncio.to_thread(self._engine.store.deliveries.get, [self._key])
+        self._stored = found.get(self._key)
+        made = self._stored is not None and self._stored.stamp == row.stamp
+        self._failed &= not made
+        return made
+
+    async def _announce(self, row: Delivery) -> Ending:
+        self._engine.observer.recorded(row)
+        if row.state is State.FAILED:
+            await asyncio.to_thread(announce_failure, self._engine, row)
+        elif row.open:
+            await self._route.marks.waiting()
+        return Ending.DONE
+
+    def _about(self, action: str) -> dict[str, str]:
+        return {"action": action, "report": self._key.report, "key": self._key.digest}

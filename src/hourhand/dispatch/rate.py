@@ -1,0 +1,185 @@
+"""The send rate and the daily cap: one timeline in the store, on which workers book short blocks.
+
+A worker is given a block only if it starts within a few seconds. How many seconds depends on how
+much its report has had lately, so the report that has had most is the first to be turned away.
+That shares the rate between reports, and keeps only a few workers waiting at a time.
+"""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from hourhand.clock import EPOCH
+from hourhand.dispatch.writes import read_note, update
+from hourhand.model import Note, NoteKey, Quota, Settings
+from hourhand.ports import Clock, Store
+
+PACE = NoteKey("meta", "pace")
+SHARE = 0.8
+"""Of the provider's quota. The rest is left for the team's other mail."""
+CAUTIOUS_QUOTA = Quota(per_second=1)
+"""Stands in until the provider has given its own: the rate of SES's sandbox."""
+BLOCK = timedelta(seconds=2)
+"""The most sending time that one booking takes."""
+LONGEST_STEP = timedelta(seconds=10)
+"""At a slower rate, a worker returns between one mail and the next."""
+LAST_MOMENT = timedelta(seconds=0.2)
+"""No slot lies closer than this to its worker's deadline."""
+ONE_WORKERS_STEP = timedelta(seconds=0.05)
+"""Even a slow worker sends a mail this often."""
+HALF_LIFE = timedelta(seconds=30)
+"""Of the memory of what each report has had."""
+CLOCKS_DIFFER_BY = timedelta(seconds=30)
+HOUR_SECONDS = 3600
+DAY_SECONDS = 86400
+
+
+def limits(settings: Settings, quota: Quota) -> Quota:
+    """The project's own limits, or else its share of the provider's."""
+    return Quota(
+        settings.send_rate or (quota.per_second and quota.per_second * SHARE),
+        settings.daily_cap or (quota.per_day and max(int(quota.per_day * SHARE), 1)),
+    )
+
+
+class Request(NamedTuple):
+    report: str
+    mails: int
+    step: timedelta
+    """Between two mails."""
+    daily_cap: int | None
+    booked_limit: int | None
+    """How many may ever have been booked before the provider's account has sent too much today."""
+    deadline: datetime
+    unused: int
+    """Mails of its earlier bookings that did not go, to be taken off the day's count."""
+
+
+class Booked(NamedTuple):
+    start: datetime
+    mails: int
+
+
+class NoRoom(NamedTuple):
+    until: datetime | None
+    """When to ask again. None if it is only the worker's deadline that comes too soon."""
+
+
+class CapSpent(NamedTuple):
+    until: datetime
+
+
+class _Timeline(msgspec.Struct, frozen=True):
+    free_at: datetime = EPOCH
+    written_at: datetime = EPOCH
+    sent: dict[str, int] = {}
+    """Mails by the hour in which they were booked, as seconds since the epoch."""
+    ever: int = 0
+    had: dict[str, float] = {}
+    """Each report's seconds of the timeline, fading with `HALF_LIFE`."""
+    blocks: list[tuple[datetime, int]] = []
+    """The end and the mails of each block that is not over, or only just."""
+
+
+def book(store: Store, clock: Clock, request: Request) -> Booked | NoRoom | CapSpent:
+    """Only a booking writes anything, and only then are the unused mails taken off."""
+    answer: Booked | NoRoom | CapSpent = NoRoom(None)
+
+    def booked(note: Note | None) -> Note | None:
+        nonlocal answer
+        now = clock.now()
+        timeline = _as_of(note, now, request.unused)
+        answer = _answer(timeline, request, now)
+        return _note(_with(timeline, request, answer, now)) if isinstance(answer, Booked) else None
+
+    update(store.notes, PACE, booked)
+    return answer
+
+
+def refund(store: Store, clock: Clock, unused: int) -> None:
+    update(store.notes, PACE, lambda note: _note(_as_of(note, clock.now(), unused)))
+
+
+def sent_ever(store: Store, now: datetime) -> int:
+    """All that was ever booked, less the blocks whose mail the provider may not have seen yet."""
+    timeline = _as_of(read_note(store, PACE), now, 0)
+    return timeline.ever - sum(mails for _, mails in timeline.blocks)
+
+
+def _answer(timeline: _Timeline, request: Request, now: datetime) -> Booked | NoRoom | CapSpent:
+    mails, step, start = request.mails, request.step, timeline.free_at
+    if request.daily_cap:
+        mails = min(mails, request.daily_cap - sum(timeline.sent.values()))
+    if request.booked_limit is not None:
+        mails = min(mails, request.booked_limit - timeline.ever)
+    if mails <= 0:
+        oldest = min((int(hour) for hour, n in timeline.sent.items() if n), default=_hour(now))
+        return CapSpent(datetime.fromtimestamp(oldest + DAY_SECONDS + HOUR_SECONDS, UTC))
+    if _crowded(timeline, request, now):
+        return NoRoom(start - BLOCK)
+    life = request.deadline - LAST_MOMENT - start
+    if life <= timedelta():
+        return NoRoom(None)
+    return Booked(start, min(mails, life // step + 1, max(BLOCK // step, 1)) if step else mails)
+
+
+def _crowded(timeline: _Timeline, request: Request, now: datetime) -> bool:
+    """The report that has had most may wait behind one block, and one that has had none, four."""
+    most = max(timeline.had.values(), default=0)
+    owed = 1 - timeline.had.get(request.report, 0) / most if most else 1
+    blocks, own = 1.125 + 3 * owed, min(request.step, LONGEST_STEP)
+    if timeline.free_at - now >= BLOCK * blocks + own:
+        return True
+    # Short blocks must not let in many more workers than it takes to reach the rate.
+    needed = ONE_WORKERS_STEP / request.step if request.step else 0
+    return sum(end > now + own for end, _ in timeline.blocks) > blocks + needed
+
+
+def _as_of(note: Note | None, now: datetime, unused: int) -> _Timeline:
+    timeline = _read(note)
+    age = now - timeline.written_at
+    trusted = timeline.written_at > EPOCH and age > -CLOCKS_DIFFER_BY
+    fading = 0.5 ** (max(age, timedelta()) / HALF_LIFE) if trusted else 0
+    # An hour's mail counts until all of that hour is a day old.
+    hours = range(_hour(now) - DAY_SECONDS, _hour(now + CLOCKS_DIFFER_BY) + 1)
+    sent = {hour: n for hour, n in timeline.sent.items() if int(hour) in hours}
+    ever = timeline.ever - unused
+    for hour in sorted(sent, reverse=True):
+        taken = min(sent[hour], unused)
+        sent[hour], unused = sent[hour] - taken, unused - taken
+    had = {name: round(each * fading, 3) for name, each in timeline.had.items()}
+    return _Timeline(
+        free_at=max(timeline.free_at, now) if trusted else now,
+        written_at=now,
+        sent=sent,
+        ever=ever,
+        had={name: each for name, each in had.items() if each >= 0.05},
+        blocks=[each for each in timeline.blocks if trusted and each[0] > now - BLOCK],
+    )
+
+
+def _with(timeline: _Timeline, request: Request, booked: Booked, now: datetime) -> _Timeline:
+    hour, time = str(_hour(now)), request.step * booked.mails
+    had = timeline.had.get(request.report, 0) + time.total_seconds()
+    return replace(
+        timeline,
+        free_at=booked.start + time,
+        sent=timeline.sent | {hour: timeline.sent.get(hour, 0) + booked.mails},
+        ever=timeline.ever + booked.mails,
+        had=timeline.had | {request.report: had},
+        blocks=[*timeline.blocks, (booked.start + time, booked.mails)],
+    )
+
+
+def _hour(instant: datetime) -> int:
+    return int(instant.timestamp()) // HOUR_SECONDS * HOUR_SECONDS
+
+
+def _read(note: Note | None) -> _Timeline:
+    return msgspec.convert(note.value, _Timeline) if note else _Timeline()
+
+
+def _note(timeline: _Timeline) -> Note:
+    return Note(key=PACE, value=msgspec.to_builtins(timeline))

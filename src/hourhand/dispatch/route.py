@@ -1,0 +1,93 @@
+"""What all of one report's deliveries share in one worker."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from datetime import datetime, timedelta
+
+from hourhand.dispatch.blame import SENDERS, Blame
+from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.holds import Gate, hold_keys
+from hourhand.dispatch.hosts import FIRST_PLACES, HOSTS_AT_ONCE, Hosts
+from hourhand.dispatch.pace import Pace
+from hourhand.dispatch.places import Places
+from hourhand.dispatch.quota import QUOTA, SharedQuota
+from hourhand.dispatch.reader import Reader
+from hourhand.dispatch.room import Room
+from hourhand.dispatch.suppressions import LATEST
+from hourhand.dispatch.turns import Turns
+from hourhand.dispatch.waiting import mark_deferred, mark_waiting
+from hourhand.model import Policy
+from hourhand.ports import Channel, Composer, Store
+
+log = logging.getLogger(__name__)
+
+WEBHOOKS_IN_HAND = 1000
+"""Jobs that wait for their hosts side by side."""
+MARK_EVERY = timedelta(seconds=30)
+
+
+class Route:
+    def __init__(
+        self,
+        engine: Engine,
+        policy: Policy,
+        composer: Composer,
+        channel: Channel,
+        places: Places,
+        room: Room,
+    ) -> None:
+        self.engine, self.policy, self.composer, self.channel = engine, policy, composer, channel
+        self.room = room
+        store, clock = engine.store, engine.clock
+        controls = Controls(store, clock, [*hold_keys([policy.name]), LATEST, QUOTA, SENDERS])
+        self.gate = Gate(controls, store, clock, policy)
+        self.reader = Reader(engine, controls)
+        self.blame = Blame(controls, clock)
+        self.marks = Marks(engine, policy.name)
+
+        sends = places.sends
+        self.in_hand = 2 * sends
+        """While some are in flight, as many again are being made ready or recorded."""
+        if policy.shadow:
+            self.turns = Turns(self.gate)
+        elif policy.channel == "email":
+            quota = SharedQuota(controls, store, clock, channel)
+            self.turns = Pace(engine, policy.name, self.gate, quota)
+        else:
+            # A place is also held while the source is asked, whose delay is not the host's.
+            first = sends if policy.has_source else FIRST_PLACES
+            self.turns = Hosts(self.gate, self.reader, sends, first)
+            sends *= HOSTS_AT_ONCE
+            self.in_hand = max(WEBHOOKS_IN_HAND, sends)
+        self.send_place = asyncio.Semaphore(sends)
+        self.source_place: AbstractAsyncContextManager[None] = (
+            asyncio.Semaphore(places.sources) if policy.has_source else nullcontext()
+        )
+
+
+class Marks:
+    """Tells the tick and reconcile where this report's backlog is. Both manage without, later."""
+
+    def __init__(self, engine: Engine, report: str) -> None:
+        self._engine, self._report = engine, report
+        self._marked_at: dict[object, datetime] = {}
+
+    async def waiting(self) -> None:
+        await self._mark(mark_waiting)
+
+    async def deferred(self) -> None:
+        await self._mark(mark_deferred)
+
+    async def _mark(self, mark: Callable[[Store, str, datetime], object]) -> None:
+        now = self._engine.clock.now()
+        if mark in self._marked_at and abs(now - self._marked_at[mark]) < MARK_EVERY:
+            return
+        self._marked_at[mark] = now
+        try:
+            await asyncio.to_thread(mark, self._engine.store, self._report, now)
+        except Exception:
+            self._marked_at.pop(mark, None)
+            log.exception("A mark was not saved.", extra={"action": "error"})
