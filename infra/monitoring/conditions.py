@@ -11,6 +11,7 @@ from hourhand.aws.clients import chunks
 from hourhand.dispatch.stage import LOOK_AGAIN
 from hourhand.model import Policy, Settings
 from hourhand.ports import Measure
+from hourhand.service.health import STALE_AFTER
 from hourhand.service.wording import duration
 
 from .series import PERIOD_MINUTES, Series
@@ -204,7 +205,7 @@ def _clock(series: Series, live: Sequence[Policy], settings: Settings) -> Iterat
         "watermark-stopped",
         "No scan for due subscriptions is finishing. Run `hourhand doctor`.",
         series(Measure.WATERMARK_AGE, "Maximum"),
-        max(settings.look_ahead, PERIOD).total_seconds(),
+        STALE_AFTER.total_seconds(),
         breaches=2,
         periods=2,
         heartbeat=True,

@@ -29,6 +29,7 @@ REPORTS = {
     for policy in (
         Policy(name="plain"),
         Policy(name="sourced", has_source=True, catch_up=1),
+        Policy(name="kept", keep_for=timedelta(days=1)),
         Policy(name="resending", resend_unknown=True),
     )
 }
