@@ -19,13 +19,14 @@ from hourhand.aws.limits import WORKER_RESERVE
 from hourhand.aws.metrics import logger
 from hourhand.aws.queue import read_pack
 from hourhand.aws.wiring import Stack, own_observer, own_project_folder
-from hourhand.dispatch.worker import Worker, event_loop
+from hourhand.dispatch.threads import WorkerLoop
+from hourhand.dispatch.worker import Worker
 from hourhand.ports import Channel
 from hourhand.project import load_project
 from hourhand.reports import ReportComposer
 from hourhand.secrets import Secrets
 
-_loop = event_loop()
+_loop = WorkerLoop()
 """Kept from one invocation to the next, with its threads."""
 
 

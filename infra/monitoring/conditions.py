@@ -9,7 +9,7 @@ from constructs import Construct
 
 from hourhand.aws.clients import chunks
 from hourhand.dispatch.stage import LOOK_AGAIN
-from hourhand.model import Policy, Settings
+from hourhand.model import Policy
 from hourhand.ports import Measure
 from hourhand.service.health import STALE_AFTER
 from hourhand.service.wording import duration
@@ -74,7 +74,6 @@ class Condition:
 def conditions(
     scope: Construct,
     policies: Collection[Policy],
-    settings: Settings,
     watched: Watched,
     often_silent: Collection[str],
 ) -> Iterator[Condition]:
@@ -85,7 +84,7 @@ def conditions(
         if policy.has_source and policy.name not in often_silent:
             yield _nothing_to_say(daily, policy.name)
     yield _unhealthy(series)
-    yield from _clock(series, live, settings)
+    yield from _clock(series, live)
     yield from _counts(series, live, shadows=len(live) < len(policies))
     if any(policy.channel == "email" for policy in live):
         yield from _reputation(daily)
@@ -198,7 +197,7 @@ def _nothing_to_say(daily: Series, report: str) -> Condition:
     )
 
 
-def _clock(series: Series, live: Sequence[Policy], settings: Settings) -> Iterator[Condition]:
+def _clock(series: Series, live: Sequence[Policy]) -> Iterator[Condition]:
     # Reconcile moves the watermark too, and by itself keeps deliveries on time. Two periods always
     # hold one of its runs, so a tick that is down pages nobody while reconcile stands in.
     yield Condition(

@@ -67,7 +67,7 @@ class Monitoring(Construct):
         self.alarms: dict[str, cloudwatch.Alarm] = {}
         """By name, less the stack's: `failed`, `sent-late/daily-summary`."""
         overview = []
-        for each in conditions(self, policies, project.settings, watched, often_silent):
+        for each in conditions(self, policies, watched, often_silent):
             self._alarm(each)
             # The widget holds 100 alarms, and each report has a chart of its own.
             if each.section not in ("sent-late", "still-unsent", "nothing-to-say"):

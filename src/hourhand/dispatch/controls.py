@@ -10,6 +10,7 @@ from hourhand.ports import Clock, Store
 
 FRESH_FOR = timedelta(seconds=1)
 """Whoever changes one of these notes and then waits this long knows that all workers obey it."""
+_NO_TIME = timedelta()
 
 
 class Controls:
@@ -42,4 +43,4 @@ class Controls:
         self._read_at = self._clock.now() - FRESH_FOR
 
     def _fresh(self) -> bool:
-        return timedelta() <= self._clock.now() - self._read_at < FRESH_FOR
+        return _NO_TIME <= self._clock.now() - self._read_at < FRESH_FOR

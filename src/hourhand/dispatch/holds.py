@@ -72,12 +72,16 @@ class Gate:
     def __init__(self, controls: Controls, store: Store, clock: Clock, policy: Policy) -> None:
         self._controls, self._store, self._clock = controls, store, clock
         self._policy, self._key = policy, hold_key(policy.name)
+        self._all_keys = set(hold_keys([policy.name]))
         self._unanswered: set[DeliveryKey] = set()
         self._answered_at = EPOCH
         """When the latest send that got an answer began."""
 
     async def closed(self) -> Reason | None:
-        return Holds(await self._controls.read()).on(self._policy.name, self._clock.now())
+        notes = await self._controls.read()
+        if self._all_keys.isdisjoint(notes):
+            return None
+        return Holds(notes).on(self._policy.name, self._clock.now())
 
     async def admit(self) -> Admission:
         """Just before a send."""

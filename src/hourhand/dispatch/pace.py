@@ -48,14 +48,16 @@ class Pace(Turns):
         self._in_progress = 0
         self._next_send_at = self._accepted_at = EPOCH
         self._throttled = 0
+        self._limits_from: StoredQuota | None = None
+        self._step = timedelta()
 
     async def take(self, shift: Shift, key: DeliveryKey) -> Turn | None:
         async with self._first_in_line:
             while not shift.over:
                 if hold := await self._gate.closed():
                     return Turn(Wait(hold))
-                quota = await self._quota.current()
-                self.limits = rate.limits(self._engine.settings, quota.quota)
+                if (quota := await self._quota.current()) is not self._limits_from:
+                    self._follow(quota)
                 if not (self.limits.per_second or self.limits.per_day):
                     return Turn()
                 if self._take_slot():
@@ -82,12 +84,14 @@ class Pace(Turns):
     async def keep_distance(self) -> None:
         """Deliveries begin at the rate, but a slow source can make several ready at once."""
         now = self._clock.now()
+        if self._next_send_at <= now:
+            self._next_send_at = now + self._step
+            return
         if self._next_send_at - now > self._step * self._in_progress + 2 * BRAKE:
             self._next_send_at = now  # The clock has been set back.
-        at = max(now, self._next_send_at)
-        self._next_send_at = at + self._step
-        if at > now:
-            await asyncio.sleep((at - now).total_seconds())
+        wait = self._next_send_at - now
+        self._next_send_at += self._step
+        await asyncio.sleep(wait.total_seconds())
 
     def heard(self, outcome: Outcome) -> bool:
         """A provider that was taking mail a moment ago and now throttles wants it more slowly."""
@@ -114,9 +118,9 @@ class Pace(Turns):
             except Exception:
                 log.exception("Unused mails stay on the day's count.", extra={"action": "error"})
 
-    @property
-    def _step(self) -> timedelta:
-        return timedelta(seconds=1 / self.limits.per_second if self.limits.per_second else 0)
+    def _follow(self, quota: StoredQuota) -> None:
+        self._limits_from, self.limits = quota, rate.limits(self._engine.settings, quota.quota)
+        self._step = timedelta(seconds=1 / self.limits.per_second if self.limits.per_second else 0)
 
     def _take_slot(self) -> bool:
         now, slots = self._clock.now(), self._slots

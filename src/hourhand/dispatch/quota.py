@@ -37,7 +37,7 @@ class SharedQuota:
         self._asking = asyncio.Lock()
 
     async def current(self) -> StoredQuota:
-        await self._controls.read()
+        """As of the latest reading of the controls."""
         if not _within(self._stored().read_at, self._clock.now(), ASK_EVERY):
             async with self._asking:
                 await self._renew()

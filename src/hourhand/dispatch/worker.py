@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -25,8 +24,6 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.05
 """How soon a job that is enqueued for right now is noticed."""
-MOST_THREADS = 100_000
-"""Threads start only as they are needed, and each report's places bound that."""
 
 
 class Job(NamedTuple):
@@ -42,13 +39,6 @@ class Leftovers(NamedTuple):
     rate_free_at: datetime | None = None
     """Set if it was the send rate that had no room for them, and not the deadline."""
     per_second: float | None = None
-
-
-def event_loop() -> asyncio.AbstractEventLoop:
-    """A loop on which no blocking call has to wait for another's thread."""
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="worker"))
-    return loop
 
 
 class Worker:
@@ -125,7 +115,7 @@ class Worker:
 
 
 class _Line:
-    """A shift's jobs, begun in order."""
+    """A shift's jobs, begun in order by tasks called hands."""
 
     def __init__(
         self,
@@ -136,7 +126,7 @@ class _Line:
     ) -> None:
         self._route, self._shift, self._more = route, shift, more
         self._jobs: deque[Job] = deque()
-        self._in_hand = 0
+        self._hands = 0
         self._one_ended = asyncio.Event()
         self._add(jobs)
 
@@ -144,12 +134,14 @@ class _Line:
         route, shift = self._route, self._shift
         try:
             async with asyncio.TaskGroup() as deliveries:
-                while not shift.over and (self._has_jobs() or self._in_hand):
-                    if self._jobs and self._in_hand < route.in_hand:
-                        self._in_hand += 1
-                        deliveries.create_task(self._see_through(self._jobs.popleft()))
-                    else:
+                while not shift.over:
+                    if self._hands < route.in_hand and self._has_jobs():
+                        self._hands += 1
+                        deliveries.create_task(self._hand(self._jobs.popleft()))
+                    elif self._hands:
                         await self._wait()
+                    else:
+                        break
         finally:
             route.reader.clear()
         for job in self._jobs:
@@ -158,15 +150,20 @@ class _Line:
         await route.blame.flush()
         await asyncio.to_thread(route.engine.observer.flush)
 
-    async def _see_through(self, job: Job) -> None:
-        ending = await self._run(job.key)
-        self._in_hand -= 1
-        self._shift.jobs_left -= 1
+    async def _hand(self, job: Job) -> None:
+        """See this job through, and then others for as long as there are any."""
+        while True:
+            ending = await self._run(job.key)
+            self._shift.jobs_left -= 1
+            if ending is Ending.AGAIN:
+                self._add([job])
+            else:
+                job.done(ending)
+            if self._shift.over or not self._has_jobs():
+                break
+            job = self._jobs.popleft()
+        self._hands -= 1
         self._one_ended.set()
-        if ending is Ending.AGAIN:
-            self._add([job])
-        else:
-            job.done(ending)
 
     async def _run(self, key: DeliveryKey) -> Ending:
         route, shift = self._route, self._shift
@@ -192,7 +189,7 @@ class _Line:
         return Ending.FAILED if self._shift.broken else Ending.LATER
 
     def _has_jobs(self) -> bool:
-        if self._more and not self._jobs and self._in_hand < self._route.in_hand:
+        if self._more and not self._jobs:
             try:
                 self._add(self._more())
             except Exception:
@@ -207,9 +204,9 @@ class _Line:
         self._route.reader.expect(job.key for job in jobs)
 
     async def _wait(self) -> None:
-        """For a job to end or, where more may come, for a moment."""
+        """For a hand to come free or, where more jobs may come, for a moment."""
         self._one_ended.clear()
-        if not self._more or self._in_hand >= self._route.in_hand:
+        if not self._more or self._hands >= self._route.in_hand:
             await self._one_ended.wait()
             return
         with suppress(TimeoutError):

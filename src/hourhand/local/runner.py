@@ -13,8 +13,9 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import publish
 from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.reconcile import reconcile
+from hourhand.dispatch.threads import WorkerLoop
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.worker import POLL_SECONDS, Worker, event_loop
+from hourhand.dispatch.worker import POLL_SECONDS, Worker
 from hourhand.local.ahead import LEAD, RenderingAhead
 from hourhand.local.inbox import Inbox
 from hourhand.local.queue import SqliteQueue
@@ -55,7 +56,7 @@ class Runner:
         for thread in threads:
             thread.start()
         try:
-            with closing(event_loop()) as loop:
+            with closing(WorkerLoop()) as loop:
                 loop.run_until_complete(self._work())
         finally:
             self.stop()
