@@ -1,18 +1,25 @@
 """Every five minutes, on a rule of its own: mend what was left undone, then measure health."""
 
+from datetime import timedelta
+
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from hourhand.aws.invocation import Event, deadline, entry_point
 from hourhand.aws.limits import RECONCILE_RESERVE
 from hourhand.aws.wiring import Stack
-from hourhand.dispatch.reconcile import reconcile
+from hourhand.dispatch.overdue import Survey
+from hourhand.dispatch.reconcile import reconcile_and_survey
 from hourhand.service.health import measure_problems
+
+HEALTH_RESERVE = timedelta(seconds=10)
+"""Health has from reconcile's deadline until this is left, in which its metric is written."""
 
 
 @entry_point
 def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
+    surveys: dict[str, Survey] = {}
     try:
-        reconcile(stack.engine, deadline(context, reserve=RECONCILE_RESERVE))
+        reconcile_and_survey(stack.engine, deadline(context, reserve=RECONCILE_RESERVE), surveys)
     finally:
         # Afterwards, so that what reconcile has just mended is not counted.
-        measure_problems(stack.engine)
+        measure_problems(stack.engine, deadline(context, reserve=HEALTH_RESERVE), surveys)

@@ -165,3 +165,12 @@ def test_a_failed_try_that_races_an_erase_keeps_no_event(erase_first, monkeypatc
     outer()
     assert len(backend.events) == 1
     assert not any_filed(world.engine.store)
+
+
+def test_a_try_that_failed_while_the_clock_was_ahead_is_made_again_when_it_is_back():
+    world = filed(World(settings={"publishes_events": True}), "address.suppressed", 1)
+    ahead = World("01-10 00:00", store=world.engine.store)
+    assert len(published(ahead, up=False)) == 1
+
+    assert published(ahead) == []
+    assert len(published(world)) == 1

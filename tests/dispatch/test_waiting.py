@@ -3,9 +3,11 @@
 import threading
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from functions.reconcile.handler import handler
 from hourhand.dispatch import transitions
 from hourhand.dispatch.holds import hold_key
 from hourhand.dispatch.reconcile import reconcile
@@ -76,8 +78,13 @@ def test_an_idle_ticks_requests_do_not_grow_with_the_reports():
     assert ten.count("Query") == 16
 
 
-def test_an_idle_reconcile_looks_once_at_each_open_lane():
-    assert requests_of(reconcile, 10).count("Query") <= 10 * 2 * 16 + 16 + 1
+def test_the_idle_reconcile_function_looks_once_at_each_open_lane(monkeypatch):
+    def function(engine, until):
+        monkeypatch.setattr("functions.reconcile.handler.deadline", lambda *_, **__: until)
+        handler.__wrapped__(SimpleNamespace(engine=engine), {}, None)
+
+    lanes, due_index, notes = 10 * 2 * 16, 2 * 16, 4
+    assert lanes < requests_of(function, 10).count("Query") <= lanes + due_index + notes
 
 
 def test_dynamodb_is_asked_for_all_shards_side_by_side():

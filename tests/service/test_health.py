@@ -6,15 +6,17 @@ import pytest
 
 from hourhand.dispatch import counts
 from hourhand.dispatch.holds import hold_key
-from hourhand.dispatch.reconcile import reconcile
+from hourhand.dispatch.hosts import HANGING
+from hourhand.dispatch.reconcile import reconcile, reconcile_and_survey
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.transitions import claimed, queued, waiting
 from hourhand.dispatch.writes import put_note
-from hourhand.model import Lane, Reason
+from hourhand.model import Answer, Lane, Outcome, Reason
 from hourhand.ports import Measure
 from hourhand.service.health import measure_problems
 from hourhand.service.status import status
-from tests.support.operating import on_each_store, watch
+from hourhand.service.tally import Tally
+from tests.support.operating import on_each_store, rewire, watch
 from tests.support.stores import new_store
 from tests.support.world import World, at
 
@@ -35,7 +37,7 @@ def seen(world, time, ticks=True):
         tick(world.engine, at("01-05 00:00"))
     found = status(world.engine)
     world.observed.totals.clear()
-    measure_problems(world.engine)
+    measure_problems(world.engine, at("01-05 00:00"))
     assert world.measured(Measure.PROBLEMS) == len(found.problems)
     assert found.healthy == (not found.problems)
     return found
@@ -120,7 +122,8 @@ def test_mail_that_cannot_go_out_is_a_problem_inside_its_target(reason, detail, 
 
 def test_a_passing_error_is_a_warning_and_one_that_lasts_is_a_problem():
     world = staged()
-    park(world, Reason.PROVIDER_ERROR, "451 Try later", failing_since=at("01-04 09:02"))
+    since = at("01-04 09:02")
+    park(world, Reason.PROVIDER_ERROR, "451 Try later", "01-04 09:04:30", failing_since=since)
     found = seen(world, "09:02:30")
     assert found.healthy
     assert "451 Try later" in found.warnings[0]
@@ -143,7 +146,7 @@ def test_a_late_delivery_is_found_behind_fresher_retries(kind, lane, tmp_path):
 
 def test_more_waiting_than_can_be_read_is_never_healthy(monkeypatch):
     world = staged()
-    park(world, Reason.THROTTLED)
+    park(world, Reason.THROTTLED, until="01-04 09:04")
     assert seen(world, "09:01").healthy
     monkeypatch.setattr(counts, "COUNT_UP_TO", 2)
     assert "2+ are put off, too many to check" in seen(world, "09:01").problems[0]
@@ -195,5 +198,104 @@ def test_measuring_an_idle_report_reads_two_lanes_and_no_row(monkeypatch):
     world = World()
     store = world.engine.store
     lanes, rows = watch(monkeypatch, store, "lane"), watch(monkeypatch, store.deliveries, "get")
-    measure_problems(world.engine)
+    measure_problems(world.engine, at("01-05 00:00"))
     assert (len(lanes), rows) == (2 * store.shards, [])
+
+
+@pytest.mark.parametrize(
+    ("detail", "words"),
+    [("454 Daily message quota exceeded", "the provider said"), ("", "the send rate was used up")],
+)
+def test_mail_whose_next_try_is_past_its_target_is_a_problem_at_once(detail, words):
+    world = staged()
+    park(world, Reason.THROTTLED, detail, until="01-04 09:04")
+    assert seen(world, "09:00:10").healthy
+    park(world, Reason.THROTTLED, detail, until="01-04 09:10")
+    [problem] = seen(world, "09:00:20").problems
+    assert f"3 because {words}" in problem
+    assert "10 min late by their next try" in problem
+
+
+@pytest.mark.parametrize("reason", [Reason.PROVIDER_ERROR, Reason.REPORT_ERROR])
+def test_one_addresss_trouble_is_a_warning_until_it_passes_the_target(reason):
+    world = staged()
+    hide_messages(world)
+    park(world, reason, "451 Greylisted", rows=world.rows[:1])
+    found = seen(world, "09:04")
+    assert found.healthy
+    assert "451 Greylisted" in found.warnings[0]
+    assert "451 Greylisted" in seen(world, "09:05:01").problems[0]
+
+
+def test_a_provider_that_is_down_is_a_problem_though_one_mail_waits():
+    world = staged(1)
+    park(world, Reason.PROVIDER_DOWN, "Connection refused", until="01-04 09:01")
+    assert not seen(world, "09:00:10").healthy
+
+
+def test_one_webhook_hosts_trouble_is_a_warning_and_a_second_hosts_makes_a_problem():
+    world = staged(150, channel="webhook")
+    park(world, HANGING.reason, HANGING.detail)
+    park(world, Reason.PROVIDER_ERROR, "timed out", rows=world.rows[:2])
+    found = seen(world, "09:03")
+    assert found.healthy
+    assert "148 because the webhook's host had stopped answering" in found.warnings[0]
+    assert "2 because sending met an error or timed out" in found.warnings[0]
+    assert "the webhook's owner" in found.warnings[0]
+
+    world.save("a149", to="https://other.example.com/hook")
+    assert "the webhook's owner" in seen(world, "09:03").problems[0]
+
+
+def test_a_shadow_reports_troubles_are_warnings():
+    world = staged(shadow=True)
+    park(world, Reason.REPORT_ERROR, "raised ValueError")
+    found = seen(world, "12:00")
+    assert found.healthy
+    assert "3 overdue, the oldest by 3 h" in found.warnings[0]
+
+
+def test_a_cause_is_listed_once_though_some_rows_have_no_words():
+    world = staged()
+    park(world, Reason.PROVIDER_DOWN)
+    park(world, Reason.PROVIDER_DOWN, "Connection refused", rows=world.rows[:1])
+    [cause] = seen(world, "09:01").reports[0].causes
+    assert (cause.count, cause.detail) == (3, "Connection refused")
+
+
+def test_refusals_beside_accepted_mail_point_to_the_addresses():
+    world = World("01-04 08:55")
+    rewire(world, observer=Tally(world.engine.store, world.clock)).save_many(3)
+    world.save_many(3, "bad")
+    accept, refusal = world.provider.send, Outcome(Answer.REFUSED, "554 Relay access denied")
+    world.provider.send = lambda mail: refusal if mail.to.startswith("bad") else accept(mail)
+    [problem] = status(world.until("01-04 09:00:10").engine).problems
+    assert "these addresses are at fault" in problem
+    assert "allows this sender" not in problem
+
+
+def test_what_reconcile_surveyed_is_judged_and_not_read_again(monkeypatch):
+    world, surveys = staged(), {}
+    refuse(world)
+    world.clock.advance_to(at("01-04 09:01"))
+    reconcile_and_survey(world.engine, at("01-05 00:00"), surveys)
+    lanes = watch(monkeypatch, world.engine.store, "lane")
+    measure_problems(world.engine, at("01-05 00:00"), surveys)
+    assert (world.measured(Measure.PROBLEMS), lanes) == (1, [])
+
+
+def test_a_diagnosis_that_runs_out_of_time_stops_and_counts_as_a_problem(monkeypatch):
+    world = staged(others=[f"r{n}" for n in range(30)])
+    store, lane = world.engine.store, world.engine.store.lane
+    monkeypatch.setattr(store, "lane", lambda *a: (world.clock.sleep(10), lane(*a))[1])
+    with pytest.raises(TimeoutError):
+        measure_problems(world.engine, at("01-04 08:56"))
+    assert (world.measured(Measure.PROBLEMS), world.clock.now()) == (1, at("01-04 08:56"))
+
+
+def test_a_diagnosis_that_fails_counts_as_a_problem(monkeypatch):
+    world = staged()
+    monkeypatch.setattr(world.engine.store, "lane", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        measure_problems(world.engine, at("01-05 00:00"))
+    assert world.measured(Measure.PROBLEMS) == 1

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.leaps import SKEW
 from hourhand.dispatch.writes import pages, update
 from hourhand.model import Answer, Delivery, Event, Note, NoteKey, State, Subscription, changed
 from hourhand.ports import Publisher, Store
@@ -34,6 +35,10 @@ class _Failure(msgspec.Struct, frozen=True):
     count: int
     again_at: datetime
     detail: str
+
+    def holds_back(self, now: datetime) -> bool:
+        """A longer wait than any back-off was set by a clock that was ahead."""
+        return now < self.again_at <= now + LONGEST_RETRY + SKEW
 
 
 class _Filed(Event, frozen=True):
@@ -156,7 +161,7 @@ def _next_round(
                 # Left by a crash, or by a destination that has since been removed.
                 if filed.taken_by.issuperset(others):
                     yield note, filed
-            elif failure is None or failure.again_at <= now:
+            elif failure is None or not failure.holds_back(now):
                 yield note, filed
 
     return heapq.nsmallest(

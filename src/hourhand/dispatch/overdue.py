@@ -9,20 +9,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from hourhand.dispatch.counts import Count, lane_keys, per_shard
+from hourhand.dispatch.counts import NONE, Count, lane_keys, per_shard
 from hourhand.dispatch.stage import LOOK_AGAIN
 from hourhand.dispatch.writes import read_apart
-from hourhand.model import Delivery, Lane, Reason, State, Subscription
+from hourhand.model import Delivery, Lane, Policy, Reason, State, Subscription
 from hourhand.ports import Queue, Store
 
 PICK_UP_WITHIN = timedelta(minutes=1)
 """A live tick or worker has met what is due by then, and a passing fault has passed."""
 DETAILS_PER_REASON = 3
-REFUSED_TO_COMPARE = 100
-"""More subscriptions than this are taken to have more than one address."""
+COMPARE_AT_ONCE = 100
+"""Subscriptions read in one go, to see whether they all have one recipient."""
+
+_FETCHING = {Reason.REPORT_ERROR, Reason.WORKER_LOST}
+_ANY_RECIPIENTS = {Reason.REJECTED, Reason.PROVIDER_ERROR, Reason.NO_ANSWER, *_FETCHING}
+_A_RECIPIENTS = {
+    "email": _ANY_RECIPIENTS,
+    "webhook": {*_ANY_RECIPIENTS, Reason.PROVIDER_DOWN, Reason.THROTTLED},
+}
+"""By channel, the reasons that one recipient can cause. A mail provider's limits are everyone's."""
 
 
 class Stage(StrEnum):
@@ -59,21 +68,26 @@ class Checkpoints(NamedTuple):
 class Survey(NamedTuple):
     """One report's open deliveries."""
 
-    overdue: Count
-    oldest: timedelta
+    at: datetime
+    overdue: Count = NONE
+    oldest: timedelta = timedelta()
     """Leaves out a lone refused address, which may wait for days through no fault of ours."""
-    causes: list[Cause]
+    foreseen: timedelta = timedelta()
+    """The most that any will be late by at its next try, leaving out one recipient's trouble."""
+    causes: Sequence[Cause] = ()
     """The commonest first."""
-    lone_refusal: bool
+    lone_refusal: bool = False
     """Some wait as `rejected`, and all of those are for one address."""
-    backlog: Count
-    waiting: Count
+    confined: frozenset[str] = frozenset()
+    """Other reasons, all of whose deliveries are for one address or one webhook host."""
+    backlog: Count = NONE
+    waiting: Count = NONE
 
 
 class _Late(NamedTuple):
+    row: Delivery
     reason: str
     detail: str
-    late_from: datetime
     since: datetime
 
 
@@ -104,35 +118,48 @@ def checkpoints(store: Store, look_ahead: timedelta, now: datetime) -> Checkpoin
     )
 
 
-def survey(
-    store: Store, queue: Queue, report: str, now: datetime, due: Checkpoints | None = None
-) -> Survey:
-    """With `due`, what no tick has staged counts too."""
+def survey(store: Store, queue: Queue, policy: Policy, now: datetime) -> Survey:
+    report = policy.name
     queued, waiting = (_head(store, lane, report, now) for lane in (Lane.QUEUED, Lane.WAITING))
     # The index only gives hints, and can list a row in both lanes.
     rows = list({row.key: row for row in (*queued.rows, *waiting.rows) if row.open}.values())
     ready = [row for row in rows if row.lane is Lane.QUEUED and row.wake_at <= now]
     unattended = _unattended(store, queue, report, ready, now)
     late = [_late(row, unattended, now) for row in rows if row.late_from < now]
-    unstaged = due.unstaged.get(report, []) if due else []
-    late += [_Late(Stage.NOT_STAGED, "", at, at) for at in unstaged]
 
-    lone = _one_address(store, [row for row in rows if _refused(row)])
-    counted = (each.late_from for each in late if not (lone and each.reason == Reason.REJECTED))
+    lone = _one_recipient(store, [_late(row, False, now) for row in rows if _refused(row)])
+    counted = [each for each in late if not (lone and each.reason == Reason.REJECTED)]
+    theirs = [each for each in counted if each.reason in _A_RECIPIENTS[policy.channel]]
+    confined = frozenset([each.reason for each in theirs] if _one_recipient(store, theirs) else [])
+    shared = [each.row for each in counted if each.reason not in confined and each.row.reason]
     more_ready = queued.cut_at is not None and queued.cut_at <= now
     more_waiting = waiting.cut_at is not None
-    more_unstaged = bool(due and unstaged and due.more_unstaged)
     # The tick gives a retry its job ahead of time, so one that waits may be in either lane.
     put_off = sum(
         row.lane is Lane.WAITING or bool(row.reason and row.wake_at > now) for row in rows
     )
     return Survey(
-        overdue=Count(len(late), more_ready or more_waiting or more_unstaged),
-        oldest=now - min(counted, default=now),
-        causes=sorted(_causes(late), key=lambda cause: -cause.count),
+        at=now,
+        overdue=Count(len(late), more_ready or more_waiting),
+        oldest=now - min((each.row.late_from for each in counted), default=now),
+        foreseen=max((row.wake_at - row.late_from for row in shared), default=timedelta()),
+        causes=_commonest_first(_causes(late)),
         lone_refusal=lone,
+        confined=confined,
         backlog=Count(len(ready), more_ready),
         waiting=Count(put_off, more_waiting),
+    )
+
+
+def with_unstaged(found: Survey, report: str, due: Checkpoints, now: datetime) -> Survey:
+    """Count in what no tick has staged."""
+    if not (unstaged := due.unstaged.get(report)):
+        return found
+    cause = Cause(str(Stage.NOT_STAGED), "", len(unstaged), min(unstaged))
+    return found._replace(
+        overdue=Count(found.overdue.number + cause.count, found.overdue.more or due.more_unstaged),
+        oldest=max(found.oldest, now - cause.since),
+        causes=_commonest_first([*found.causes, cause]),
     )
 
 
@@ -169,22 +196,29 @@ def _refused(row: Delivery) -> bool:
 
 def _late(row: Delivery, unattended: bool, now: datetime) -> _Late:
     if _refused(row):
-        return _Late(Reason.REJECTED, row.detail, row.late_from, row.refused_since or row.late_from)
+        return _Late(row, Reason.REJECTED, row.detail, row.refused_since or row.late_from)
     if unattended and row.lane is Lane.QUEUED and row.wake_at <= now:
-        return _Late(Stage.NO_WORKER, "", row.late_from, row.late_from)
+        return _Late(row, Stage.NO_WORKER, "", row.late_from)
     if row.reason:
-        return _Late(row.reason, row.detail, row.late_from, row.failing_since or row.late_from)
+        return _Late(row, row.reason, row.detail, row.failing_since or row.late_from)
     stage = Stage.QUEUED if row.state is State.PENDING else Stage.IN_PROGRESS
-    return _Late(stage, "", row.late_from, row.late_from)
+    return _Late(row, stage, "", row.late_from)
 
 
-def _one_address(store: Store, refused: Iterable[Delivery]) -> bool:
-    """A row holds no address, and several subscriptions may share one."""
-    keys = list({row.key.subscription for row in refused})
-    if len(keys) <= 1 or len(keys) > REFUSED_TO_COMPARE:
-        return len(keys) == 1
-    found = read_apart(store.subscriptions, keys).found.values()
-    return len({each.to.lower() for each in found if each.to}) <= 1
+def _one_recipient(store: Store, troubled: Sequence[_Late]) -> bool:
+    """A row holds no address, and several subscriptions may share one, or a webhook's host."""
+    keys = list({each.row.key.subscription for each in troubled})
+    if len(keys) <= 1:
+        return bool(keys)
+    by_host = not any(each.reason in _FETCHING for each in troubled)
+    recipients: set[str] = set()
+    for start in range(0, len(keys), COMPARE_AT_ONCE):
+        found = read_apart(store.subscriptions, keys[start : start + COMPARE_AT_ONCE]).found
+        addresses = {each.to.lower() for each in found.values() if each.to}
+        recipients |= {urlsplit(to).netloc if by_host and "://" in to else to for to in addresses}
+        if len(recipients) > 1:
+            return False
+    return True
 
 
 def _causes(late: Iterable[_Late]) -> Iterator[Cause]:
@@ -194,7 +228,16 @@ def _causes(late: Iterable[_Late]) -> Iterator[Cause]:
         groups[each.reason][each.detail].append(each.since)
     for reason, by_detail in sorted(groups.items()):
         ranked = sorted(filter(None, by_detail), key=lambda text: (-len(by_detail[text]), text))
+        # A row that was put off untried has no words, and waits for what the tried ones met.
+        # But `throttled` with no words is a cause of its own: our send rate, not the provider's.
+        throttled = reason == Reason.THROTTLED
+        if ranked and not throttled:
+            by_detail[ranked[0]] += by_detail.pop("", [])
         for detail in ranked[DETAILS_PER_REASON:]:
-            by_detail[""] += by_detail.pop(detail)
+            by_detail[ranked[0] if throttled else ""] += by_detail.pop(detail)
         for detail, instants in sorted(by_detail.items()):
             yield Cause(str(reason), detail, len(instants), min(instants))
+
+
+def _commonest_first(causes: Iterable[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: -cause.count)

@@ -72,14 +72,16 @@ def rewrite(
 def refreshed(subscription: Subscription, now: datetime) -> Subscription | None:
     """Whichever comes first: the cursor's occurrence at its new instant, or a reopened day.
 
-    Going back is safe, because the ledger refuses a date that it already holds.
+    Going back is safe, because the ledger refuses a date that it already holds. It stops at the
+    latest create or resume, which a clock that is behind would take to be still to come.
     """
     if not subscription.active or subscription.owed:
         return None
     cursor = subscription.cursor
     try:
         schedule = Schedule.load(subscription.schedule)
-        walks = [schedule.occurrences(now), schedule.resume(*cursor) if cursor else iter(())]
+        since = max(now, subscription.owes_since)
+        walks = [schedule.occurrences(since), schedule.resume(*cursor) if cursor else iter(())]
         firsts = filter(None, (next(walk, None) for walk in walks))
         first = min(firsts, key=lambda occurrence: occurrence.due_at, default=None)
     except HourhandError:

@@ -8,7 +8,7 @@ from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import requeue
 from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
 from hourhand.dispatch.leaps import trusted_time
-from hourhand.dispatch.overdue import survey
+from hourhand.dispatch.overdue import Survey, survey
 from hourhand.dispatch.recompute import recompute
 from hourhand.dispatch.tick import known_reports, tick
 from hourhand.dispatch.transitions import abandoned, lease_ran_out, settled
@@ -26,7 +26,14 @@ FAR_AHEAD = timedelta(days=3650)
 
 
 def reconcile(engine: Engine, deadline: datetime) -> None:
-    """Each chore gets part of the time that is left, so that a long one cannot starve the next."""
+    reconcile_and_survey(engine, deadline, {})
+
+
+def reconcile_and_survey(engine: Engine, deadline: datetime, surveys: dict[str, Survey]) -> None:
+    """Each chore gets part of the time that is left, so that a long one cannot starve the next.
+
+    `surveys` is given each report that was looked after, even if a later chore fails.
+    """
 
     def share(part: float) -> datetime:
         now = engine.clock.now()
@@ -35,7 +42,7 @@ def reconcile(engine: Engine, deadline: datetime) -> None:
     try:
         with Failures() as failures:
             with failures.kept():
-                _sweep(engine, share(1 / 3), failures)
+                _sweep(engine, share(1 / 3), failures, surveys)
             with failures.kept():
                 recompute(engine, share(1 / 2))
             with failures.kept():
@@ -48,19 +55,21 @@ def reconcile(engine: Engine, deadline: datetime) -> None:
         engine.observer.flush()
 
 
-def _sweep(engine: Engine, deadline: datetime, failures: Failures) -> None:
+def _sweep(
+    engine: Engine, deadline: datetime, failures: Failures, surveys: dict[str, Survey]
+) -> None:
     reports = known_reports(engine)
     for report in engine.random.sample(reports, len(reports)):
         with failures.kept():
             if policy := engine.reports.get(report):
-                _look_after(engine, policy, deadline, failures)
+                surveys[report] = _look_after(engine, policy, deadline, failures)
             else:
                 _fail_removed(engine, report, deadline, failures)
         if engine.clock.now() >= deadline:
             return
 
 
-def _look_after(engine: Engine, policy: Policy, deadline: datetime, failures: Failures) -> None:
+def _look_after(engine: Engine, policy: Policy, deadline: datetime, failures: Failures) -> Survey:
     """A report with nothing open costs one look at each of its two lanes."""
     store, report = engine.store, policy.name
     if waiting := not is_empty(store, Lane.WAITING, report):
@@ -68,8 +77,9 @@ def _look_after(engine: Engine, policy: Policy, deadline: datetime, failures: Fa
     if queued := not is_empty(store, Lane.QUEUED, report):
         _rescue(engine, policy, deadline, failures)
     now = engine.clock.now()
-    late = survey(store, engine.queue, report, now).oldest if waiting or queued else timedelta()
-    engine.observer.measure(Measure.OLDEST_OPEN, late.total_seconds(), report)
+    found = survey(store, engine.queue, policy, now) if waiting or queued else Survey(now)
+    engine.observer.measure(Measure.OLDEST_OPEN, found.oldest.total_seconds(), report)
+    return found
 
 
 def _rescue(engine: Engine, policy: Policy, deadline: datetime, failures: Failures) -> None:

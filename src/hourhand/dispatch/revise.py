@@ -18,7 +18,7 @@ from hourhand.dispatch.stage import is_due, stage
 from hourhand.dispatch.transitions import waiting
 from hourhand.dispatch.waiting import mark_waiting
 from hourhand.dispatch.writes import update, write
-from hourhand.errors import HourhandError, NotFoundError
+from hourhand.errors import HourhandError, NotFoundError, UnreadableError
 from hourhand.model import Lane, Note, Policy, State, Status, Subscription, SubscriptionKey, changed
 
 JUST_NOW = timedelta(hours=1)
@@ -40,9 +40,14 @@ def revise(
     results: dict[SubscriptionKey, Revised | HourhandError] = {}
     staged: set[tuple[SubscriptionKey, int]] = set()
     while keys := [key for key in edits if key not in results]:
-        stored, changes, behind = table.get(keys), [], []
-        now = engine.clock.now()
-        for key in keys:
+        try:
+            stored = table.get(keys)
+        except UnreadableError as error:
+            stored = error.found
+            for record in error.records:
+                results[SubscriptionKey(*record.key)] = UnreadableError([record], {})
+        changes, behind, now = [], [], engine.clock.now()
+        for key in (key for key in keys if key not in results):
             old = stored.get(key)
             try:
                 new = edits[key](old, now)

@@ -58,6 +58,12 @@ def unreadable_records(store: Store) -> list[Unreadable]:
     return sorted(records)
 
 
+def unreadable_of(store: Store, account: str) -> list[Unreadable]:
+    """An account's subscriptions and deliveries that have been met and still cannot be read."""
+    listed = (note for notes in _listed(store) for note in notes if note.value["table"] != "notes")
+    return _still_unreadable(store, [note for note in listed if note.value["key"][0] == account])
+
+
 def expire_mended(store: Store, clock: Clock, deadline: datetime) -> None:
     """Leave the entries of records that are mended or gone to the purge."""
     for notes in _listed(store):

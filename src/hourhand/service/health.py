@@ -3,14 +3,23 @@
 A problem makes the service unhealthy. A warning is only shown. No table is scanned.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.dispatch import counts, events
 from hourhand.dispatch.counts import Count
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.overdue import PICK_UP_WITHIN, Cause, Stage, Survey, checkpoints, survey
+from hourhand.dispatch.lanes import END_OF_TIME
+from hourhand.dispatch.overdue import (
+    PICK_UP_WITHIN,
+    Cause,
+    Stage,
+    Survey,
+    checkpoints,
+    survey,
+    with_unstaged,
+)
 from hourhand.dispatch.tick import known_reports, watermark
 from hourhand.dispatch.unreadable import MOST, unreadable_records
 from hourhand.errors import UnreadableError
@@ -19,8 +28,8 @@ from hourhand.ports import Measure, Store
 from hourhand.service import switch, tally, trends
 from hourhand.service.clock_jump import jumped_to
 from hourhand.service.switch import Hold
-from hourhand.service.trends import Counts
-from hourhand.service.wording import cause_text, duration
+from hourhand.service.trends import Counts, Summary
+from hourhand.service.wording import causes_text, duration
 
 STALE_AFTER = timedelta(minutes=5)
 """For what should happen every minute: a tick finishing, or an event being published."""
@@ -35,8 +44,20 @@ _REMEDIES: dict[str, str] = {
     Reason.PROVIDER_DOWN: "Check the provider, and the host and login that Hourhand has for it.",
     Reason.REJECTED: "Check that the provider allows this sender. They go once it does.",
     Reason.DAILY_CAP: "Raise `daily_cap` or the provider's quota, or wait for the cap to free up.",
+    Reason.THROTTLED: "Raise `send_rate` or the provider's limit, whichever was reached.",
     Reason.REPORT_ERROR: "`hourhand preview` shows the error.",
 }
+_CHECK_HOST = (
+    "Have the webhook's owner check their endpoint, or pause the subscription. "
+    "`hourhand history --state pending` shows whose it is."
+)
+_WEBHOOK_REMEDIES = _REMEDIES | dict.fromkeys(
+    (Reason.PROVIDER_DOWN, Reason.PROVIDER_ERROR, Reason.THROTTLED), _CHECK_HOST
+)
+_CHECK_ADDRESSES = (
+    "Other mail was lately accepted. If it still is, these addresses are at fault: correct or "
+    "suppress them. `hourhand history --state pending` shows whose they are."
+)
 _STUCK = {Stage.NO_WORKER, Reason.PROVIDER_DOWN, Reason.REJECTED, Reason.DAILY_CAP}
 """These cannot go out, however lately they came due."""
 _STUCK_IF_IT_LASTS = {
@@ -71,34 +92,56 @@ class Diagnosis(NamedTuple):
     unpublished: Count
 
 
-def diagnose(engine: Engine) -> Diagnosis:
+def diagnose(
+    engine: Engine, deadline: datetime = END_OF_TIME, surveyed: Mapping[str, Survey] | None = None
+) -> Diagnosis:
+    """Reports in `surveyed` are not read again. Past the deadline it raises TimeoutError."""
+
+    def keep_deadline() -> None:
+        if engine.clock.now() >= deadline:
+            raise TimeoutError("Health could not be judged in time. Run `hourhand status`.")
+
     store, now = engine.store, engine.clock.now()
     latest = [hour for _, hour in trends.read_hours(engine, ALERT_HOURS)]
     due = checkpoints(store, engine.settings.look_ahead, now)
-    surveys = {name: survey(store, engine.queue, name, now, due) for name in known_reports(engine)}
+    surveys = {}
+    for report in known_reports(engine):
+        keep_deadline()
+        policy = policy_of(engine.reports, report)
+        found = (surveyed or {}).get(report) or survey(store, engine.queue, policy, now)
+        surveys[report] = with_unstaged(found, report, due, now)
     mark, holds = watermark(store), switch.holds(engine)
     set_aside = _set_aside(due.set_aside, latest)
 
     troubles = [*_clock(store, now), *tick_troubles(mark, now), *_unreadable(store)]
-    troubles += [_hold(hold, surveys, now) for hold in holds]
+    for hold in holds:
+        troubles += _of_report(engine.reports.get(hold.report or ""), [_hold(hold, surveys, now)])
     for report, found in surveys.items():
-        policy = policy_of(engine.reports, report)
-        troubles += [*_overdue(policy, found, now), *_lately(store, policy, latest)]
+        keep_deadline()
+        policy, lately = policy_of(engine.reports, report), trends.summarise(latest, report)
+        own = [*_overdue(policy, found, lately), *_lately(store, policy, lately)]
+        troubles += _of_report(policy, own)
     if set_aside.number:
         text = f"Subscriptions set aside: {set_aside}."
         troubles.append(Trouble(text, "`hourhand audit` says why."))
     unpublished = counts.NONE
     if engine.settings.publishes_events:
+        keep_deadline()
         backlog = events.unpublished(store, now, counts.COUNT_UP_TO)
         unpublished = Count(backlog.number, backlog.more)
         troubles += _events(unpublished, backlog)
     return Diagnosis(troubles, now, mark, due.oldest, set_aside, holds, surveys, unpublished)
 
 
-def measure_problems(engine: Engine) -> None:
+def measure_problems(
+    engine: Engine, deadline: datetime, surveyed: Mapping[str, Survey] | None = None
+) -> None:
     """For the alarm that fires whenever `status` would say that it is unhealthy."""
-    problems = sum(trouble.problem for trouble in diagnose(engine).troubles)
-    engine.observer.measure(Measure.PROBLEMS, problems)
+    problems = 1  # What cannot be judged is not healthy.
+    try:
+        problems = sum(each.problem for each in diagnose(engine, deadline, surveyed).troubles)
+    finally:
+        engine.observer.measure(Measure.PROBLEMS, problems)
 
 
 def policy_of(reports: Mapping[str, Policy], report: str) -> Policy:
@@ -111,6 +154,12 @@ def tick_troubles(mark: datetime | None, now: datetime) -> Iterator[Trouble]:
         yield Trouble("No tick has finished yet.", _START_TICKS)
     elif now - mark > STALE_AFTER:
         yield Trouble(f"No tick has finished for {_span(now - mark)}.", _START_TICKS)
+
+
+def _of_report(policy: Policy | None, troubles: Iterable[Trouble]) -> list[Trouble]:
+    """Nobody waits for a shadow report's mail."""
+    shadow = policy is not None and policy.shadow
+    return [each._replace(problem=each.problem and not shadow) for each in troubles]
 
 
 def _clock(store: Store, now: datetime) -> Iterator[Trouble]:
@@ -152,23 +201,26 @@ def _hold(hold: Hold, surveys: Mapping[str, Survey], now: datetime) -> Trouble:
     return Trouble(text, "The next mail to be tried tests the provider.", problem=waiting)
 
 
-def _overdue(policy: Policy, found: Survey, now: datetime) -> Iterator[Trouble]:
-    """A backlog that is draining inside its target is no trouble."""
+def _overdue(policy: Policy, found: Survey, lately: Summary) -> Iterator[Trouble]:
+    """Inside the target, a draining backlog is no trouble, and one recipient's is a warning."""
     report, target = policy.name, policy.lateness_target
     alone = [each for each in found.causes if found.lone_refusal and each.reason == Reason.REJECTED]
     causes = [each for each in found.causes if each not in alone]
-    stuck = [each for each in causes if _is_stuck(each, now)]
-    problem = bool(stuck) or found.oldest > target
+    stuck = [each for each in causes if _is_stuck(each, found.at)]
+    shared = [each for each in stuck if each.reason not in found.confined]
+    problem = bool(shared) or max(found.oldest, found.foreseen) > target
     if problem or any(each.detail or each.reason in _STUCK_IF_IT_LASTS for each in causes):
         count = Count(sum(each.count for each in causes), found.overdue.more)
         text = (
             f"{report}: {count} overdue, the oldest by {_span(found.oldest)}, against a target of "
-            f"{_span(target)}: {'; '.join(map(cause_text, causes))}."
+            f"{_span(target)}: {causes_text(causes)}."
         )
-        remedies = (_REMEDIES[each.reason] for each in stuck if each.reason in _REMEDIES)
-        yield Trouble(text, next(remedies, _SEE_PENDING), problem)
+        if found.foreseen > target >= found.oldest:
+            text += f" Some will be {_span(found.foreseen)} late by their next try."
+        throttled = [each for each in causes if problem and each.reason == Reason.THROTTLED]
+        yield Trouble(text, _remedy(policy, [*shared, *stuck, *throttled], lately), problem)
     if alone:
-        text = f"{report}: mail to one address waits: {'; '.join(map(cause_text, alone))}."
+        text = f"{report}: mail to one address waits: {causes_text(alone)}."
         remedy = "Correct or suppress the address. `hourhand history --state pending` shows whose."
         yield Trouble(text, remedy, problem=False)
     if found.waiting.more:
@@ -176,14 +228,21 @@ def _overdue(policy: Policy, found: Survey, now: datetime) -> Iterator[Trouble]:
         yield Trouble(f"{report}: {found.waiting} are put off, too many to check.", _SEE_PENDING)
 
 
+def _remedy(policy: Policy, causes: Sequence[Cause], lately: Summary) -> str:
+    """For the first cause that has one."""
+    remedies = _WEBHOOK_REMEDIES if policy.channel == "webhook" else _REMEDIES
+    if State.SENT in lately.outcomes:
+        remedies = remedies | {Reason.REJECTED: _CHECK_ADDRESSES}
+    return next((remedies[each.reason] for each in causes if each.reason in remedies), _SEE_PENDING)
+
+
 def _is_stuck(cause: Cause, now: datetime) -> bool:
     lasts = now - cause.since > PICK_UP_WITHIN
     return cause.reason in _STUCK or (lasts and cause.reason in _STUCK_IF_IT_LASTS)
 
 
-def _lately(store: Store, policy: Policy, latest: list[Counts]) -> Iterator[Trouble]:
+def _lately(store: Store, policy: Policy, summary: Summary) -> Iterator[Trouble]:
     report, target = policy.name, policy.lateness_target
-    summary = trends.summarise(latest, report)
     if (lateness := summary.lateness) and _floor(lateness.p99) >= target.total_seconds():
         yield Trouble(
             f"{report}: p99 lateness was lately up to {duration(lateness.p99)}, against a target "

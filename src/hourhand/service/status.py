@@ -68,7 +68,7 @@ def status(engine: Engine) -> Health:
             lateness_target_seconds=policy_of(engine.reports, name).lateness_target.total_seconds(),
             recent=trends.summarise(hours, name),
             overdue=survey.overdue,
-            causes=survey.causes,
+            causes=list(survey.causes),
         )
         for name, survey in found.surveys.items()
     ]

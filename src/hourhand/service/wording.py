@@ -1,5 +1,9 @@
 """A delivery's states and reasons in plain words."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
+from hourhand.dispatch.hosts import HANGING
 from hourhand.dispatch.overdue import Cause, Stage
 from hourhand.model import Origin, Reason
 
@@ -18,7 +22,7 @@ REASONS = {
     Reason.RESCHEDULED: "a change of schedule or of business days moved or removed it",
     Reason.SENT_ELSEWHERE: "`last_sent` says that this date was sent already",
     Reason.OPERATOR: "an operator said so",
-    Reason.PROVIDER_ERROR: "the provider answered with an error",
+    Reason.PROVIDER_ERROR: "sending met an error or timed out",
     Reason.REPORT_ERROR: "the report's data source, templates or schedule failed",
     Reason.WORKER_LOST: "its worker stopped before sending",
     Reason.THROTTLED: "the send rate was used up",
@@ -49,12 +53,31 @@ _STAGES: dict[str, str] = {
 }
 
 
-def cause_text(cause: Cause) -> str:
-    """Such as `40 in the queue` or `3 refused by the provider ("550 Not verified")`."""
-    why = _STAGES.get(cause.reason) or f"because {REASONS[Reason(cause.reason)]}"
+def reason_text(reason: Reason, detail: str) -> str:
+    """Two reasons each cover two causes, which the detail tells apart."""
+    if reason is Reason.THROTTLED and detail:
+        return "the provider said that a rate limit or a quota was reached"
+    if (reason, detail) == (HANGING.reason, HANGING.detail):
+        return "the webhook's host had stopped answering"
+    return REASONS[reason]
+
+
+def causes_text(causes: Iterable[Cause]) -> str:
+    """Such as `40 in the queue; 3 refused by the provider ("550 Not verified", "554 No")`."""
+    alike: dict[str, list[Cause]] = defaultdict(list)
+    for cause in causes:
+        alike[_why(cause)].append(cause)
+    parts = []
+    for why, group in alike.items():
+        words = ", ".join(f'"{each.detail}"' for each in group if each.detail)
+        parts.append(f"{sum(each.count for each in group):,} {why}" + (words and f" ({words})"))
+    return "; ".join(parts)
+
+
+def _why(cause: Cause) -> str:
     if cause.reason == Reason.REJECTED:
-        why = "refused by the provider"
-    return f"{cause.count:,} {why}" + (f' ("{cause.detail}")' if cause.detail else "")
+        return "refused by the provider"
+    return _STAGES.get(cause.reason) or f"because {reason_text(Reason(cause.reason), cause.detail)}"
 
 
 def duration(seconds: float) -> str:
