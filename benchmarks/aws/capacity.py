@@ -11,10 +11,9 @@ from jinja2 import Environment, StrictUndefined
 from benchmarks.aws.cloud import Usage
 from benchmarks.frame import duration, number, verify
 from benchmarks.page import ROOT
-from hourhand.aws.limits import WORKER_SENDS, feedback_count, worker_count
+from hourhand.aws.limits import SEND_SECONDS, WORKER_SENDS, feedback_count, worker_count
 from hourhand.aws.metrics import METRICS
 from hourhand.dispatch import rate, tick
-from hourhand.dispatch.places import SEND_SECONDS
 from hourhand.model import Policy, Settings
 from hourhand.service import deliveries
 from hourhand.simulator.scenario import read_scenario, replay

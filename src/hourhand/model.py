@@ -327,7 +327,7 @@ def changed(record: Record, **fields: Any) -> Record:
     return replace(record, stamp=new_stamp(), **fields)
 
 
-class Pack(Struct, frozen=True):
+class Pack(Struct, frozen=True, omit_defaults=True):
     """The jobs of one report and one instant, which travel as one queue message."""
 
     report: str
@@ -347,7 +347,7 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     catch_up: int = 3
     expires_after: timedelta | None = None
     concurrency: int = 10
-    """Deliveries in progress at once."""
+    """Calls to the source at once, and mails in flight."""
     has_source: bool = False
     resend_unknown: bool = False
     shadow: bool = False

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from hourhand.channels.smtp import SmtpChannel
+from hourhand.dispatch.tick import tick
 from hourhand.model import Answer, Message
 from hourhand.service import actions, suppressions
 from hourhand.service.status import status
@@ -75,6 +76,7 @@ def test_only_mail_from_the_same_sender_after_the_first_refusal_is_evidence():
         world.save("other", report="other", at="09:30")
         world.save("later", at="13:00")
         assert world.until("01-04 12:59").outcomes[0] == "01-04 pending rejected"
+        tick(world.engine, FOR_EVER)  # The simulation leaves out those with nothing to do.
         health = status(world.engine)
         assert health.healthy
         assert any("Relay access denied" in each for each in health.warnings)

@@ -5,11 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from hourhand.dispatch import transitions
+from hourhand.dispatch import hashed, transitions
+from hourhand.errors import ComposeError
 from hourhand.model import Answer, Outcome
-from hourhand.service import subscriptions
+from hourhand.service import subscriptions, suppressions
 from hourhand.simulator.simulation import BlankComposer
+from tests.support.damage import damage
 from tests.support.world import World, at, on_each_platform
+
+SECOND = timedelta(seconds=1)
 
 
 def hooks(world, host, count):
@@ -35,7 +39,11 @@ def receivers(world, seconds):
 
 
 @on_each_platform
-@pytest.mark.parametrize("hanging", [{"a": 50}, dict.fromkeys("abcde", 100)], ids=["one", "five"])
+@pytest.mark.parametrize(
+    "hanging",
+    [{"a": 50}, dict.fromkeys("abcde", 100), {"a": 2} | {f"d{n}x": 2 for n in range(25)}],
+    ids=["one", "five", "dozens"],
+)
 def test_hosts_that_hang_delay_no_other_host_and_catch_up_later(hanging, platform):
     world = World(channel="webhook", platform=platform)
     for host, count in hanging.items():
@@ -49,7 +57,7 @@ def test_hosts_that_hang_delay_no_other_host_and_catch_up_later(hanging, platfor
 
     world.until("01-04 09:05")
     seconds.clear()
-    assert len(world.until("01-04 09:09").sent) == 200 + sum(hanging.values())
+    assert len(world.until("01-04 09:15").sent) == 200 + sum(hanging.values())
 
 
 @on_each_platform
@@ -98,3 +106,86 @@ def test_a_delivery_whose_worker_died_under_it_is_next_tried_with_nothing_in_fli
     assert beside == [0, 0]
     assert set(world.outcomes) == {"01-04 sent"}
     assert not any(row.alone for row in world.rows)
+
+
+@on_each_platform
+def test_the_retries_of_hundreds_of_hanging_hosts_delay_later_webhooks_by_one_timeout(platform):
+    world = World(channel="webhook", platform=platform)
+    for n in range(200):
+        hooks(world, f"d{n}x", 1)
+    world.save_many(50, at="09:05")
+    receivers(world, {f"d{n}x": 999 for n in range(200)})
+
+    assert len(world.until("01-04 09:05:25").sent) == 50
+
+
+@on_each_platform
+def test_a_slow_hosts_long_line_waits_in_the_ledger_and_still_keeps_it_busy(platform):
+    world = World(channel="webhook", platform=platform)
+    hooks(world, "a", 2500)
+    hooks(world, "well", 50)
+    receivers(world, {"a": 5})
+
+    assert (
+        sum(key.account[0] == "w" for key in world.until("01-04 09:01:30").provider.received) == 50
+    )
+    assert len(world.until("01-04 09:28").sent) == 2550
+
+
+def test_suspects_whose_source_hangs_keep_other_reports_out_for_one_call_at_most():
+    class Source(BlankComposer):
+        def compose(self, subscription, delivery):
+            if delivery.key.report == "daily":
+                world.clock.sleep(30)
+                raise ComposeError("The source timed out.")
+            return super().compose(subscription, delivery)
+
+    world = World(has_source=True, composer=Source(), others=["other"])
+    world.save_many(10, at="08:50")
+    world.until("01-04 08:49").lose_queue()
+    for old in world.rows:
+        claim = transitions.claimed(world.engine, old, world.engine.reports["daily"], old.due_at)
+        world.engine.store.deliveries.swap([(old, claim)])
+    for n in range(60):
+        world.save(f"o{n}", report="other", at=f"{at('01-04 08:55') + n * SECOND * 10:%H:%M:%S}")
+
+    rows = world.until("01-04 09:40").rows
+    late = [row.accepted_at - row.due_at for row in rows if row.key.report == "other"]
+    assert len(late) == 60
+    assert max(late) <= 61 * SECOND
+    assert sum(each > SECOND for each in late) < 20
+    assert not any(row.alone for row in rows)
+
+
+def test_a_delivery_that_expires_while_it_waits_for_a_place_is_not_sent():
+    class Source(BlankComposer):
+        def compose(self, subscription, delivery):
+            world.clock.sleep(50 * (delivery.key.account == "a0"))
+            return super().compose(subscription, delivery)
+
+    world = World(has_source=True, composer=Source(), concurrency=1, expires_after=30 * SECOND)
+    world.save_many(2)
+
+    assert world.until("01-04 09:05").outcomes == ["01-04 skipped expired"] * 2
+
+
+@on_each_platform
+def test_first_tries_go_before_a_long_line_of_retries(platform):
+    world = World(settings={"send_rate": 1}, platform=platform)
+    world.save_many(600, prefix="bad", at="08:30")
+    world.save_many(20)
+    world.provider.answers(Answer.REFUSED, at("01-05 00:00"), accounts="bad*")
+
+    assert len(world.until("01-04 09:02").sent) == 20
+
+
+@on_each_platform
+def test_a_suppression_that_cannot_be_read_keeps_only_its_own_address_waiting(platform):
+    world = World(platform=platform)
+    world.save_many(50)
+    suppressions.suppress(world.engine, "a7@example.com")
+    key = hashed.key_for(world.engine, hashed.SUPPRESSION, "a7@example.com")
+    damage(world.engine.store, "notes", key)
+
+    outcomes = Counter(world.until("01-04 09:00:10").outcomes)
+    assert outcomes == {"01-04 sent": 49, "01-04 pending report_error": 1}

@@ -1,14 +1,17 @@
 """The send rate, the daily cap and the provider's quota."""
 
+from bisect import bisect_left
 from collections import Counter
 from datetime import timedelta
 from itertools import accumulate, pairwise
 
 import pytest
 
+from hourhand.dispatch.blame import SENDERS
+from hourhand.dispatch.quota import QUOTA
 from hourhand.dispatch.rate import PACE
 from hourhand.dispatch.writes import put_note, read_note
-from hourhand.model import Answer, Outcome, Quota
+from hourhand.model import Answer, Outcome, Policy, Quota
 from hourhand.simulator.simulation import BlankComposer
 from tests.support.operating import watch
 from tests.support.world import World, at, due_now, on_each_platform
@@ -247,3 +250,60 @@ def test_deliveries_that_are_always_throttled_hold_nobody():
     world.provider.answers(Answer.THROTTLED, until=at("01-05 00:00"), accounts="stuck*")
 
     assert len(world.until("01-04 09:00:05").sent) == 50
+
+
+@pytest.mark.parametrize("settings", [{}, {"send_rate": 50}], ids=["no rate", "too high a rate"])
+def test_a_worker_learns_a_low_rate_from_being_throttled(settings):
+    world = World(platform="aws", per_second=2, seconds_each=0.1, settings=settings)
+    world.provider.quota = Quota
+    world.save_many(600)
+
+    assert len(world.until("01-04 09:04").sent) > 0.85 * 480
+    assert world.provider.over_the_rate < 300
+    assert len(world.until("01-04 09:06:30").sent) == 600
+
+
+@pytest.mark.parametrize("per_second", [None, 14])
+@pytest.mark.parametrize("seconds", [0.6, 1.5])
+def test_mail_keeps_going_while_every_request_to_the_store_is_slow(
+    seconds, per_second, monkeypatch
+):
+    monkeypatch.setattr("hourhand.simulator.stack.REQUEST_SECONDS", seconds)
+    world = World(platform="aws", per_second=per_second)
+    world.save_many(100)
+
+    assert world.until("01-04 09:15").outcomes == ["01-04 sent"] * 100
+
+
+@on_each_platform
+def test_a_source_that_stalls_for_five_reports_ends_in_no_burst(platform):
+    def fetch(key):
+        world.clock.sleep(max((at("01-04 09:00:28") - world.clock.now()).total_seconds(), 0))
+        return True
+
+    world = backlog(5, 30, platform=platform, composer=Source(fetch), settings={"send_rate": 2})
+    for name in world.engine.reports:
+        world.engine.reports[name] = Policy(name=name, has_source=True)
+
+    times = accepted(world.until("01-04 09:03"))
+    assert len(times) == 150
+    # The slots of the stall's last few seconds are still good.
+    assert max(bisect_left(times, each + 5) - n for n, each in enumerate(times)) <= 2 * (5 + 4)
+
+
+@on_each_platform
+def test_a_source_that_is_always_slow_still_gets_the_whole_rate(platform):
+    source = Source(lambda key: world.clock.sleep(4) or True)
+    world = World(has_source=True, composer=source, settings={"send_rate": 1}, platform=platform)
+    world.save_many(200)
+
+    assert len(world.until("01-04 09:03:45").sent) == 200
+
+
+@pytest.mark.parametrize("key", [PACE, QUOTA, SENDERS])
+def test_a_note_of_the_workers_that_makes_no_sense_is_begun_afresh(key):
+    world = World(settings={"send_rate": 10})
+    world.save_many(20)
+    put_note(world.engine.store, key, {"free_at": 1, "read_at": 1})
+
+    assert world.until("01-04 09:01").outcomes == ["01-04 sent"] * 20

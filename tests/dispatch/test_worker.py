@@ -19,7 +19,7 @@ from hourhand.model import Answer, Outcome
 from hourhand.ports import Measure
 from hourhand.service import subscriptions, suppressions
 from hourhand.simulator.simulation import BlankComposer
-from tests.support.operating import watch
+from tests.support.operating import once, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, due_now
 
@@ -292,3 +292,17 @@ def test_a_receiver_that_is_gone_ends_the_subscription():
 
     assert world.until("01-07 00:00").outcomes == ["01-04 failed rejected"]
     assert subscriptions.get(world.engine, KEY).status == "unsubscribed"
+
+
+def test_a_read_that_fails_after_the_claim_costs_seconds_and_blames_no_crash(monkeypatch):
+    def fetch():
+        world.clock.sleep(2)
+        watch(monkeypatch, world.engine.store.notes, "get", before=fail)
+        return True
+
+    fail = once(lambda: 1 / 0)
+    world, _ = due_now(has_source=True, composer=Source(fetch))
+
+    [row] = world.until("01-04 09:00:30").rows
+    assert (row.state, row.attempts) == ("sent", 1)
+    assert row.accepted_at > at("01-04 09:00:05")

@@ -25,6 +25,8 @@ PATIENT_RECEIVES = limits.JOB_RECEIVES - 50
 SECONDS_APART = 10
 """The most that a backlog's hidden messages are spread by, for each of them."""
 LONGEST_HIDDEN_SECONDS = 900
+TIME_FOR_RETRIES = timedelta(seconds=20)
+"""A batch with retries in it ends early, so that first tries in the queue get an invocation."""
 AFTER_A_CRASH_SECONDS = limits.WORKER_SECONDS + 30
 
 
@@ -55,7 +57,10 @@ async def work_on(
             await asyncio.to_thread(hide, {message.id: AFTER_A_CRASH_SECONDS for message in own})
         first_at = min(message.pack.ready_at for message in own)
         await sleep_until(engine.clock, min(first_at, engine.clock.now() + EARLY))
-        left = await worker.deliver(report, [key for m in own for key in m.pack.keys], deadline)
+        until = (
+            min(deadline, engine.clock.now() + TIME_FOR_RETRIES) if own[-1].pack.rank else deadline
+        )
+        left = await worker.deliver(report, [key for m in own for key in m.pack.keys], until)
         delays |= await _delays(engine, worker, own, left)
     if delays:
         await asyncio.to_thread(hide, delays)

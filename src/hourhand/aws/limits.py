@@ -1,9 +1,10 @@
 """The limits that the stack sets. Its template, its functions and the simulator all read these."""
 
+import math
 from collections.abc import Iterable
 from datetime import timedelta
 
-from hourhand.dispatch.places import Places, places_for
+from hourhand.dispatch.places import Places
 from hourhand.model import Policy, Settings
 
 TICK_EVERY = timedelta(minutes=1)
@@ -20,6 +21,8 @@ WORKER_RESERVE = timedelta(seconds=100)
 """Enough for a delivery begun at the last moment: the slowest source, then the slowest send."""
 WORKER_SENDS = 20
 """The most mails that one invocation has in flight: about what one core can feed."""
+SEND_SECONDS = 0.4
+"""The time allowed for one mail's mark and the provider's answer, when `send_rate` is to be met."""
 FEWEST_WORKERS = 2
 """The lowest `MaximumConcurrency` that Lambda accepts."""
 MOST_WORKERS = 1000
@@ -42,17 +45,23 @@ def back_off(receives: int) -> int:
 
 def worker_count(policy: Policy, settings: Settings) -> int:
     """How many invocations may serve a report's queue at once."""
-    places = places_for(policy, settings)
-    wanted = -(-places.sends // WORKER_SENDS)
+    wanted = math.ceil(max(policy.concurrency, _sends_for_rate(policy, settings)) / WORKER_SENDS)
     if policy.has_source:
-        wanted = min(wanted, places.sources)  # Each invocation needs at least one call.
+        wanted = min(wanted, policy.concurrency)  # Each invocation needs at least one call.
     return min(max(FEWEST_WORKERS, wanted), MOST_WORKERS)
 
 
 def worker_share(policy: Policy, settings: Settings) -> Places:
-    """One invocation's part of a report's places, rounded down to keep the sum within them."""
-    count = worker_count(policy, settings)
-    return Places(*(max(1, each // count) for each in places_for(policy, settings)))
+    """One invocation's places. Its part of `concurrency` is rounded down to keep the sum within it.
+
+    Those for the send rate are not divided: one invocation may get a whole burst of 1,000.
+    """
+    share = max(policy.concurrency // worker_count(policy, settings), 1)
+    return Places(share, max(share, min(_sends_for_rate(policy, settings), WORKER_SENDS)))
+
+
+def _sends_for_rate(policy: Policy, settings: Settings) -> int:
+    return math.ceil((settings.send_rate or 0) * SEND_SECONDS) if policy.channel == "email" else 0
 
 
 def feedback_count(policies: Iterable[Policy], settings: Settings) -> int:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.controls import Controls, value_of
 from hourhand.model import Answer, Delivery, Note, NoteKey, Outcome
 from hourhand.ports import Clock
 
@@ -117,4 +117,4 @@ class Blame:
 
 
 def _senders(note: Note | None) -> dict[str, _Sender]:
-    return msgspec.convert(note.value, dict[str, _Sender]) if note else {}
+    return value_of(note, dict[str, _Sender], {})

@@ -2,31 +2,39 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypeVar
 
+import msgspec
+
+from hourhand.clock import EPOCH
 from hourhand.dispatch.writes import update
 from hourhand.model import Note, NoteKey
 from hourhand.ports import Clock, Store
 
+T = TypeVar("T")
+
 FRESH_FOR = timedelta(seconds=1)
 """Whoever changes one of these notes and then waits this long knows that all workers obey it."""
-_NO_TIME = timedelta()
 
 
 class Controls:
     def __init__(self, store: Store, clock: Clock, keys: Sequence[NoteKey]) -> None:
         self._store, self._clock, self._keys = store, clock, keys
         self._reading = asyncio.Lock()
-        self._read_at = clock.now() - FRESH_FOR
+        self._began_at = self._ended_at = EPOCH
+        """Of the latest reading."""
         self.notes: dict[NoteKey, Note] = {}
 
-    async def read(self) -> dict[NoteKey, Note]:
-        if not self._fresh():
+    async def read(self, *, strict: bool = False) -> dict[NoteKey, Note]:
+        """A reading ages from its end or, with `strict`, from its start, however slow the store."""
+        asked_at = self._clock.now()
+        if not self._fresh(asked_at, strict):
             async with self._reading:
-                if not self._fresh():
+                if not self._fresh(asked_at, strict):
                     began_at = self._clock.now()
                     self.notes = await asyncio.to_thread(self._store.notes.get, self._keys)
-                    self._read_at = began_at
+                    self._began_at, self._ended_at = began_at, self._clock.now()
         return self.notes
 
     async def change(self, key: NoteKey, how: Callable[[Note | None], Note | None]) -> Note | None:
@@ -40,7 +48,18 @@ class Controls:
         return note
 
     def forget(self) -> None:
-        self._read_at = self._clock.now() - FRESH_FOR
+        self._began_at = self._ended_at = EPOCH
 
-    def _fresh(self) -> bool:
-        return _NO_TIME <= self._clock.now() - self._read_at < FRESH_FOR
+    def _fresh(self, asked_at: datetime, strict: bool) -> bool:
+        read_at = self._began_at if strict else self._ended_at
+        # One that lies ahead of now was made before the clock was set back.
+        ahead = read_at > asked_at and read_at > self._clock.now()
+        return asked_at - read_at < FRESH_FOR and not ahead
+
+
+def value_of(note: Note | None, kind: type[T], empty: T) -> T:
+    """For a note that workers keep for themselves: one that makes no sense is begun afresh."""
+    try:
+        return msgspec.convert(note.value, kind) if note else empty
+    except msgspec.ValidationError:
+        return empty

@@ -33,38 +33,44 @@ from hourhand.model import (
 log = logging.getLogger(__name__)
 
 TWIN_WAIT = timedelta(minutes=3)
+UNREADABLE = "Its subscription or its suppression cannot be read. See `hourhand status`."
 A_WHILE = timedelta(seconds=1)
 
 
-async def deliver(route: Route, shift: Shift, reading: Reading, turn: Turn) -> Ending:
+async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, turn: Turn) -> Ending:
     """Each write is conditional on the one before, so a delivery that loses one simply stops."""
     engine, policy, clock = route.engine, route.policy, route.engine.clock
     row, subscription = reading.row, reading.subscription
-    entry = Entry(route, row)
 
     # Is it ours to send?
     if transitions.lease_ran_out(row, clock.now()):
         return await entry.end(transitions.abandoned(engine, row, policy, clock.now()))
     if row.state is not State.PENDING:
         return await entry.leave()
+    if reading.unreadable:
+        return await entry.end(_report_error(route, row, ComposeError(UNREADABLE)))
     if subscription is None:
-        return await _without_subscription(route, entry, reading)
+        return await entry.remove()  # A stale tick staged it after an erase.
 
     # Should it go, and go now?
     row = _reviewed(route, row, subscription)
     if instead := _withheld(route, row, reading, turn):
         return await entry.end(instead)
+    reviewed_at = clock.now()
     await sleep_until(clock, row.wake_at)
 
-    async with route.room.enter(alone=row.alone):
+    async with route.room.enter(alone=row.alone) as admitted:
+        if not admitted:
+            until = transitions.soon(engine, clock.now())
+            return await entry.end(transitions.waiting(row, until, Reason.WORKER_LOST))
+
         # Claim it and make the message. A crash here is safe to retry. Where there is only
         # rendering to do, the `sending` mark below is also the claim.
         schedule = Schedule.load(subscription.schedule)
         async with route.source_place:
             if shift.over:
                 return Ending.LATER
-            began = clock.now()
-            row = transitions.claimed(engine, row, policy, began)
+            row = transitions.claimed(engine, row, policy, clock.now())
             slow = policy.has_source or policy.keep_for or schedule.movable
             if slow and not await entry.write(row):
                 return await entry.lost()
@@ -83,12 +89,14 @@ async def deliver(route: Route, shift: Shift, reading: Reading, turn: Turn) -> E
         if policy.shadow:
             return await entry.end(_skipped(route, row, Reason.SHADOW))
 
+        if not await route.turns.renew(shift, row.key, turn):
+            return await entry.release(row, Ending.LATER)
         async with route.send_place:
             # Time has passed: look once more at all that could stop it.
             await route.turns.keep_distance()
             if await route.reader.suppressed(reading):
                 return await entry.end(_skipped(route, row, Reason.SUPPRESSED))
-            if (now := clock.now()) - began > A_WHILE:
+            if (now := clock.now()) - reviewed_at > A_WHILE:
                 if why := too_late(subscription, row, policy, engine.settings, now):
                     return await entry.end(_skipped(route, row, why))
                 if shift.too_late_to_send:
@@ -102,7 +110,8 @@ async def deliver(route: Route, shift: Shift, reading: Reading, turn: Turn) -> E
             if not await entry.write(row):
                 return await entry.lost()
             outcome, answered_at = await asyncio.to_thread(_send, route, message)
-            turn.outcome, momentary = outcome, route.turns.heard(outcome)
+            turn.outcome = outcome
+            momentary = route.turns.heard(outcome, repeat=shift.is_repeat(row.key))
             await route.gate.heard(row.key, outcome, admission, began_at=now)
 
         # Record what the answer means, on the evidence.
@@ -112,15 +121,6 @@ async def deliver(route: Route, shift: Shift, reading: Reading, turn: Turn) -> E
         ending = await entry.record(verdict, began_at=now, now=answered_at)
     await _stop_sending_there(route, row, message, verdict)
     return ending
-
-
-async def _without_subscription(route: Route, entry: Entry, reading: Reading) -> Ending:
-    if reading.unreadable:
-        error = ComposeError("Its subscription cannot be read. See `hourhand status`.")
-        return await entry.end(_report_error(route, reading.row, error))
-    # A stale tick staged it after an erase.
-    await asyncio.to_thread(route.engine.store.deliveries.remove, [reading.row])
-    return Ending.DONE
 
 
 def _reviewed(route: Route, row: Delivery, subscription: Subscription) -> Delivery:
@@ -144,7 +144,8 @@ def _withheld(route: Route, row: Delivery, reading: Reading, turn: Turn) -> Deli
     if allowlist is not None and not any(fnmatchcase(reading.address, p) for p in allowlist):
         return _skipped(route, row, Reason.NOT_ALLOWLISTED)
     if wait := turn.wait:
-        return transitions.waiting(row, max(now + wait.time, row.wake_at), wait.reason, wait.detail)
+        until = max(transitions.on_the_beat(now + wait.time, now), row.wake_at)
+        return transitions.waiting(row, until, wait.reason, wait.detail)
     return None
 
 

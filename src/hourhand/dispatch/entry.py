@@ -25,11 +25,15 @@ class Entry:
         self._route, self._engine, self._key = route, route.engine, row.key
         self._stored: Delivery | None = row
         """The row as the store has it. Every write is conditional on this."""
+        self._claim = 0
+        """The token of this worker's own claim."""
         self._failed = False
         """The store did not answer the latest write."""
 
     async def write(self, row: Delivery, pauses: Sequence[float] = PAUSES) -> bool:
         """False if someone else has changed the row, or if the store keeps failing."""
+        if row.state is State.CLAIMED:
+            self._claim = row.token
         for pause in (*pauses, None):
             try:
                 if await self._engine.store.deliveries.put(self._stored, row):
@@ -58,6 +62,17 @@ class Entry:
             return ending
         made = await self.write(transitions.released(row), PAUSES_FOR_AN_ANSWER)
         return ending if made else await self.lost()
+
+    async def abandon(self) -> None:
+        """After an error. Left claimed, it would wait out its lease and look like a crash."""
+        row = self._stored
+        if row and row.state is State.CLAIMED and row.token == self._claim:
+            await self.release(row, Ending.FAILED)
+
+    async def remove(self) -> Ending:
+        assert self._stored
+        await asyncio.to_thread(self._engine.store.deliveries.remove, [self._stored])
+        return Ending.DONE
 
     async def record(self, outcome: Outcome, began_at: datetime, now: datetime) -> Ending:
         """Under the claim's token, an answer also replaces the `unknown` of an expired lease."""

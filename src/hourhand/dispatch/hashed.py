@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterable
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import update
+from hourhand.dispatch.writes import Read, read_apart, update
 from hourhand.errors import HourhandError
 from hourhand.model import Note, NoteKey, SubscriptionKey
 
@@ -27,11 +27,16 @@ def subscription_text(key: SubscriptionKey) -> str:
 
 
 def find(engine: Engine, kind: str, texts: Iterable[str]) -> dict[str, Note]:
-    secret = engine.hash_key()
-    keys = {NoteKey(kind, _digest(secret, text)): text for text in texts}
-    notes = engine.store.notes.get([_FINGERPRINT, *keys])
-    _check(secret, notes.pop(_FINGERPRINT, None))
-    return {keys[key]: note for key, note in notes.items()}
+    secret, keys = _keys(engine, kind, texts)
+    return _by_text(secret, keys, engine.store.notes.get([_FINGERPRINT, *keys]))
+
+
+def find_apart(engine: Engine, kind: str, texts: Iterable[str]) -> Read[str, Note]:
+    """`find`, for which a note that cannot be read is no error."""
+    secret, keys = _keys(engine, kind, texts)
+    notes, unreadable = read_apart(engine.store.notes, [_FINGERPRINT, *keys])
+    doubted = keys if _FINGERPRINT in unreadable else unreadable
+    return Read(_by_text(secret, keys, notes), {keys[key] for key in doubted})
 
 
 def key_for(engine: Engine, kind: str, text: str) -> NoteKey:
@@ -40,6 +45,18 @@ def key_for(engine: Engine, kind: str, text: str) -> NoteKey:
     first = Note(key=_FINGERPRINT, value={"digest": _digest(secret, "")})
     _check(secret, update(engine.store.notes, _FINGERPRINT, lambda old: None if old else first))
     return NoteKey(kind, _digest(secret, text))
+
+
+def _keys(engine: Engine, kind: str, texts: Iterable[str]) -> tuple[bytes, dict[NoteKey, str]]:
+    secret = engine.hash_key()
+    return secret, {NoteKey(kind, _digest(secret, text)): text for text in texts}
+
+
+def _by_text(
+    secret: bytes, keys: dict[NoteKey, str], notes: dict[NoteKey, Note]
+) -> dict[str, Note]:
+    _check(secret, notes.pop(_FINGERPRINT, None))
+    return {keys[key]: note for key, note in notes.items()}
 
 
 def _digest(secret: bytes, text: str) -> str:

@@ -53,10 +53,16 @@ class Holds(NamedTuple):
         return _holding(self.notes.get(hold_key(report)), now)
 
 
+def hold_reason(note: Note) -> Reason:
+    """A hold for a reason that this version does not know is probed like any other."""
+    known = {each.value: each for each in Reason}
+    return known.get(note.value.get("reason", ""), Reason.PROVIDER_DOWN)
+
+
 def _holding(note: Note | None, now: datetime) -> Reason | None:
     """A hold that claims to last longer than any does was made by a clock that was wrong."""
     if note and now < (instant(note, "until") or now) < now + 2 * LONGEST_HOLD:
-        return Reason(note.value["reason"])
+        return hold_reason(note)
     return None
 
 
@@ -100,7 +106,7 @@ class Gate:
         note = await self._controls.change(self._key, probing)
         if note is None or note is probe:
             return Admission(probe=note is not None)
-        return Admission(Reason(note.value["reason"]))
+        return Admission(hold_reason(note))
 
     async def heard(
         self, key: DeliveryKey, outcome: Outcome, admission: Admission, began_at: datetime
@@ -133,7 +139,7 @@ class Gate:
         now = self._clock.now()
 
         def held(note: Note | None) -> Note:
-            same = note and note.value["reason"] == reason
+            same = note and hold_reason(note) is reason
             since = min((instant(note, "since") if same else None) or now, now)
             wait = until - now if until else max((now - since) / 4, SHORTEST_HOLD)
             times = {"since": since, "until": now + min(wait, LONGEST_HOLD)}

@@ -1,20 +1,30 @@
-"""Webhook hosts take turns, so that one that hangs holds up no other."""
+"""Webhook hosts take turns, so that one that hangs, or is slow, holds up no other."""
 
 import asyncio
 from collections import deque
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
+from hourhand.clock import EPOCH
 from hourhand.dispatch.holds import Gate
 from hourhand.dispatch.reader import Reader
 from hourhand.dispatch.shift import Shift
 from hourhand.dispatch.transitions import FIRST_RETRY
 from hourhand.dispatch.turns import Turn, Turns, Wait
 from hourhand.model import DeliveryKey, Reason
+from hourhand.ports import Clock
 
 FIRST_PLACES = 2
-HOSTS_AT_ONCE = 4
-"""So many hosts can use all their places at the same time."""
+ALL_HOSTS = 200
+"""Requests at once over all hosts, unless one host alone may have more."""
+HANGING_HOSTS = 50
+"""Of those, how many may go to hosts whose latest request timed out."""
+BEHIND_A_PROBE = 100
+"""How many wait to see whether a host that timed out answers now."""
+HOSTS_REMEMBERED = 10_000
+LONGEST_LINE = timedelta(minutes=1)
+"""What a host would not get to in this time waits in the ledger, so that other jobs can be read."""
 HANGING = Wait(Reason.PROVIDER_DOWN, FIRST_RETRY, "Its host let another request time out.")
 
 
@@ -25,17 +35,28 @@ class _Host:
     """One more for each answer, and only one after a timeout."""
     busy: int = 0
     hangs: bool = False
-    waiting: deque[asyncio.Future[bool]] = field(default_factory=deque)
-    """Each is told whether it has a place."""
+    time_each: timedelta | None = None
+    free_at: datetime = EPOCH
+    """When it should have got through those that were put off."""
+    waiting: deque[asyncio.Future[Wait | None]] = field(default_factory=deque)
+    """Each is given a place, or else told how to wait."""
+
+
+@dataclass(frozen=True)
+class _Place:
+    host: _Host
+    doubted: bool
 
 
 class Hosts(Turns):
-    def __init__(self, gate: Gate, reader: Reader, most: int, first: int) -> None:
+    def __init__(self, gate: Gate, reader: Reader, clock: Clock, most: int, first: int) -> None:
         """A host has `first` places, and can earn `most`."""
         super().__init__(gate)
-        self._reader, self._most, self._first = reader, most, min(first, most)
+        self._reader, self._clock, self._most, self._first = reader, clock, most, min(first, most)
         self._hosts: dict[str, _Host] = {}
-        self._all = asyncio.Semaphore(most * HOSTS_AT_ONCE)
+        self._doubted = 0
+        self.places = max(most, ALL_HOSTS)
+        self._all = asyncio.Semaphore(self.places)
 
     async def take(self, shift: Shift, key: DeliveryKey) -> Turn | None:
         if hold := await self._gate.closed():
@@ -43,28 +64,46 @@ class Hosts(Turns):
         reading = await self._reader.peek(key)
         name = urlsplit(reading.address).netloc if reading else ""
         host = self._hosts.setdefault(name, _Host(name, self._first))
+        doubted = host.hangs and not host.busy
+        no_place = doubted and self._doubted >= HANGING_HOSTS
+        if no_place or (host.hangs and len(host.waiting) >= BEHIND_A_PROBE):
+            return Turn(HANGING)
         if host.busy < host.places:
             host.busy += 1
-        elif host.hangs:
-            return Turn(HANGING)
         else:
             host.waiting.append(place := asyncio.get_running_loop().create_future())
-            if not await place:
-                return Turn(HANGING)
+            self._shorten_line(host)
+            if wait := await place:
+                return Turn(wait)
+        self._doubted += doubted
         await self._all.acquire()
-        return Turn(holds=host)
+        return Turn(holds=_Place(host, doubted), began_at=self._clock.now())
 
     def give_back(self, turn: Turn) -> None:
-        if not isinstance(host := turn.holds, _Host):
+        if not isinstance(place := turn.holds, _Place):
             return
+        host = place.host
         self._all.release()
+        self._doubted -= place.doubted
         host.busy -= 1
         if turn.outcome:
-            host.hangs = turn.outcome.timed_out
+            host.hangs, took = turn.outcome.timed_out, self._clock.now() - turn.began_at
+            host.time_each = None if host.hangs else (host.time_each or took) * 0.8 + took * 0.2
             host.places = 1 if host.hangs else min(host.places + 1, self._most)
         while host.waiting and (host.hangs or host.busy < host.places):
-            if not (place := host.waiting.popleft()).cancelled():
+            if not (waiter := host.waiting.popleft()).cancelled():
                 host.busy += not host.hangs
-                place.set_result(not host.hangs)
-        if not host.busy and not host.hangs:
+                waiter.set_result(HANGING if host.hangs else None)
+        self._shorten_line(host)
+        if not host.busy and not host.hangs and len(self._hosts) > HOSTS_REMEMBERED:
             del self._hosts[host.name]
+
+    def _shorten_line(self, host: _Host) -> None:
+        """Those that are put off come back a little faster than the host can take them."""
+        if not host.time_each:
+            return
+        step, now = host.time_each / self._most, self._clock.now()
+        while len(host.waiting) * step > LONGEST_LINE:
+            host.free_at = max(host.free_at, now + LONGEST_LINE) + step * 0.8
+            if not (waiter := host.waiting.pop()).cancelled():
+                waiter.set_result(Wait(Reason.THROTTLED, host.free_at - now, "Its host is slow."))

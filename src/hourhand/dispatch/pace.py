@@ -12,6 +12,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.holds import Gate
 from hourhand.dispatch.quota import SharedQuota, StoredQuota
 from hourhand.dispatch.shift import NO_DEADLINE, Shift
+from hourhand.dispatch.spacing import Spacing
 from hourhand.dispatch.turns import Turn, Turns, Wait
 from hourhand.model import Answer, DeliveryKey, Outcome, Reason
 
@@ -24,9 +25,8 @@ STALE = timedelta(seconds=1)
 """A slot that went by longer ago than this is dropped: it must not be spent in a burst."""
 LOOK_UP_EVERY = timedelta(seconds=1)
 """While waiting, for a halt or the end of the shift."""
-BRAKE = timedelta(seconds=1)
-BRAKE_AFTER = 3
-LATELY = timedelta(seconds=3)
+LATE_BY = timedelta(seconds=2)
+"""A slot lapses if its mail takes this much more than twice the usual time to make."""
 
 Refusal = rate.NoRoom | rate.CapSpent
 _SLOT = object()
@@ -46,8 +46,10 @@ class Pace(Turns):
         """Follows what this worker gets through: slots that it lets go by are lost to all."""
         self._whole_block = self._has_booked = False
         self._in_progress = 0
-        self._next_send_at = self._accepted_at = EPOCH
-        self._throttled = 0
+        self._spacing = Spacing(engine.clock)
+        self._usual = timedelta()
+        """From a slot to its mail being ready."""
+        self._lapsed_at = EPOCH
         self._limits_from: StoredQuota | None = None
         self._step = timedelta()
 
@@ -62,7 +64,7 @@ class Pace(Turns):
                     return Turn()
                 if self._take_slot():
                     self._in_progress += 1
-                    return Turn(holds=_SLOT)
+                    return Turn(holds=_SLOT, began_at=self._clock.now())
                 if self._slots:
                     await self._wait(self._slots[0] - self._clock.now())
                 elif (refusal := await self._book(shift, quota)) and not self._spare:
@@ -76,36 +78,28 @@ class Pace(Turns):
         self._in_progress -= 1
         if turn.outcome is None or not self._slots:
             self._came_back.set()
-        if turn.outcome is None:
+        if turn.outcome is None and not self._lapsed(turn):
             self._spare += 1
-        elif turn.outcome.answer not in (Answer.ACCEPTED, Answer.UNKNOWN):
+        elif not (turn.outcome and turn.outcome.answer in (Answer.ACCEPTED, Answer.UNKNOWN)):
             self._unused += 1
 
-    async def keep_distance(self) -> None:
-        """Deliveries begin at the rate, but a slow source can make several ready at once."""
-        now = self._clock.now()
-        if self._next_send_at <= now:
-            self._next_send_at = now + self._step
-            return
-        if self._next_send_at - now > self._step * self._in_progress + 2 * BRAKE:
-            self._next_send_at = now  # The clock has been set back.
-        wait = self._next_send_at - now
-        self._next_send_at += self._step
-        await asyncio.sleep(wait.total_seconds())
+    async def renew(self, shift: Shift, key: DeliveryKey, turn: Turn) -> bool:
+        """Otherwise a source that stalls for every report would end in a burst from all of them."""
+        if turn.holds is not _SLOT or not self._lapsed(turn):
+            return True
+        turn.holds = None
+        self._in_progress -= 1
+        self._unused += 1
+        self._came_back.set()
+        if new := await self.take(shift, key):
+            turn.holds, turn.began_at = new.holds, new.began_at
+        return new is not None
 
-    def heard(self, outcome: Outcome) -> bool:
-        """A provider that was taking mail a moment ago and now throttles wants it more slowly."""
-        now = self._clock.now()
-        if outcome.answer is Answer.ACCEPTED:
-            self._accepted_at, self._throttled = now, 0
-        if outcome.answer is not Answer.THROTTLED or abs(now - self._accepted_at) > LATELY:
-            return False
-        if outcome.retry_after and outcome.retry_after > LATELY:
-            return False
-        self._throttled += 1
-        if self._throttled >= BRAKE_AFTER:
-            self._next_send_at = max(self._next_send_at, now + BRAKE)
-        return True
+    async def keep_distance(self) -> None:
+        await self._spacing.wait(self._step)
+
+    def heard(self, outcome: Outcome, *, repeat: bool) -> bool:
+        return self._spacing.heard(outcome, repeat=repeat)
 
     async def close(self) -> None:
         unused = self._unused + self._spare + len(self._slots)
@@ -122,9 +116,20 @@ class Pace(Turns):
         self._limits_from, self.limits = quota, rate.limits(self._engine.settings, quota.quota)
         self._step = timedelta(seconds=1 / self.limits.per_second if self.limits.per_second else 0)
 
+    def _lapsed(self, turn: Turn) -> bool:
+        """A source that is always slow only shifts the mail, so that becomes the usual time."""
+        now = self._clock.now()
+        lapsed = (age := now - turn.began_at) > 2 * self._usual + LATE_BY
+        # Many that are late together are one stall, and count once.
+        if not lapsed or abs(now - self._lapsed_at) > STALE:
+            self._usual += (min(age, self._usual + 2 * LATE_BY) - self._usual) / 5
+            self._lapsed_at = now if lapsed else self._lapsed_at
+        return lapsed and bool(self._step)
+
     def _take_slot(self) -> bool:
         now, slots = self._clock.now(), self._slots
-        while self.limits.per_second and slots and slots[0] < now - STALE:
+        # The last is always kept, or a slow store would make every booking useless.
+        while self.limits.per_second and len(slots) > 1 and slots[0] < now - STALE:
             slots.popleft()
             self._unused += 1
             self._block = max(self._block - 1, 1)
@@ -165,7 +170,8 @@ class Pace(Turns):
         answer = await asyncio.to_thread(rate.book, self._engine.store, self._clock, request)
         if not isinstance(answer, rate.Booked):
             return answer
-        self._slots.extend(answer.start + request.step * n for n in range(answer.mails))
+        start = max(answer.start, self._clock.now())
+        self._slots.extend(start + request.step * n for n in range(answer.mails))
         self._has_booked, self._whole_block = True, answer.mails == self._block
         self._unused -= request.unused
         return None

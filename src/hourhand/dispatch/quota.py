@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.controls import Controls, value_of
 from hourhand.dispatch.rate import CAUTIOUS_QUOTA, sent_ever
 from hourhand.model import Note, NoteKey, Quota
 from hourhand.ports import Channel, Clock, Store
@@ -95,7 +95,7 @@ def _within(instant: datetime, now: datetime, span: timedelta) -> bool:
 
 
 def _read(note: Note | None) -> StoredQuota:
-    return msgspec.convert(note.value, StoredQuota) if note else StoredQuota()
+    return value_of(note, StoredQuota, StoredQuota())
 
 
 def _note(stored: StoredQuota) -> Note:

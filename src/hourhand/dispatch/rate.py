@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
+from hourhand.dispatch.controls import value_of
 from hourhand.dispatch.writes import read_note, update
 from hourhand.model import Note, NoteKey, Quota, Settings
 from hourhand.ports import Clock, Store
@@ -178,7 +179,7 @@ def _hour(instant: datetime) -> int:
 
 
 def _read(note: Note | None) -> _Timeline:
-    return msgspec.convert(note.value, _Timeline) if note else _Timeline()
+    return value_of(note, _Timeline, _Timeline())
 
 
 def _note(timeline: _Timeline) -> Note:

@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     row: Delivery
     subscription: Subscription | None
     unreadable: bool
-    """There is a subscription, but it cannot be read."""
+    """Its subscription, or the suppression of its address, cannot be read."""
     address: str
     """In lower case."""
     suppressed: bool
@@ -61,13 +61,13 @@ class Reader:
 
     async def suppressed(self, reading: Reading) -> bool:
         """Whether its address has been suppressed since. Mostly nobody has, which costs no read."""
-        if await self._latest_suppression() == reading.suppressions:
+        if await self._latest_suppression(strict=True) == reading.suppressions:
             return False
         found = asyncio.to_thread(hashed.find, self._engine, hashed.SUPPRESSION, [reading.address])
         return bool(await found)
 
-    async def _latest_suppression(self) -> int:
-        note = (await self._controls.read()).get(LATEST)
+    async def _latest_suppression(self, *, strict: bool = False) -> int:
+        note = (await self._controls.read(strict=strict)).get(LATEST)
         return note.stamp if note else 0
 
     def _has_fresh(self, key: DeliveryKey) -> bool:
@@ -96,7 +96,7 @@ def _read(engine: Engine, keys: list[DeliveryKey], suppressions: int) -> dict[De
     rows = read_apart(engine.store.deliveries, keys).found
     owners = read_apart(engine.store.subscriptions, [key.subscription for key in rows])
     addresses = {key: hashed.address_text(each.to) for key, each in owners.found.items()}
-    suppressed = hashed.find(engine, hashed.SUPPRESSION, addresses.values())
+    suppressed = hashed.find_apart(engine, hashed.SUPPRESSION, addresses.values())
     readings = {}
     for key, row in rows.items():
         owner = key.subscription
@@ -104,9 +104,9 @@ def _read(engine: Engine, keys: list[DeliveryKey], suppressions: int) -> dict[De
         readings[key] = Reading(
             row,
             owners.found.get(owner),
-            owner in owners.unreadable,
+            owner in owners.unreadable or address in suppressed.unreadable,
             address,
-            address in suppressed,
+            address in suppressed.found,
             suppressions,
         )
     return readings

@@ -10,7 +10,7 @@ from hourhand.dispatch.blame import SENDERS, Blame
 from hourhand.dispatch.controls import Controls
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.holds import Gate, hold_keys
-from hourhand.dispatch.hosts import FIRST_PLACES, HOSTS_AT_ONCE, Hosts
+from hourhand.dispatch.hosts import FIRST_PLACES, Hosts
 from hourhand.dispatch.pace import Pace
 from hourhand.dispatch.places import Places
 from hourhand.dispatch.quota import QUOTA, SharedQuota
@@ -59,9 +59,8 @@ class Route:
         else:
             # A place is also held while the source is asked, whose delay is not the host's.
             first = sends if policy.has_source else FIRST_PLACES
-            self.turns = Hosts(self.gate, self.reader, sends, first)
-            sends *= HOSTS_AT_ONCE
-            self.in_hand = max(WEBHOOKS_IN_HAND, sends)
+            self.turns = hosts = Hosts(self.gate, self.reader, clock, sends, first)
+            sends, self.in_hand = hosts.places, max(WEBHOOKS_IN_HAND, hosts.places)
         self.send_place = asyncio.Semaphore(sends)
         self.source_place: AbstractAsyncContextManager[None] = (
             asyncio.Semaphore(places.sources) if policy.has_source else nullcontext()

@@ -14,7 +14,7 @@ EARLY = timedelta(seconds=2)
 """A job that comes no earlier than this is waited for. Queues delay by whole seconds."""
 LONGEST_FETCH = timedelta(seconds=62)
 """How long after the deadline a delivery that began before it may still start its send."""
-REPEATS = 2
+REPEATS = 3
 
 
 class Ending(Enum):
@@ -23,7 +23,7 @@ class Ending(Enum):
     DONE = auto()
     """The ledger answers for it now."""
     AGAIN = auto()
-    """It goes to the back of this shift's line."""
+    """It asks for another turn, and is read afresh."""
     LATER = auto()
     """It was not tried, and goes back to the queue."""
     FAILED = auto()
@@ -51,6 +51,9 @@ class Shift:
     @property
     def too_late_to_send(self) -> bool:
         return self._clock.now() - self.deadline > LONGEST_FETCH
+
+    def is_repeat(self, key: DeliveryKey) -> bool:
+        return key in self._repeats
 
     def may_repeat(self, key: DeliveryKey) -> bool:
         self._repeats[key] += 1

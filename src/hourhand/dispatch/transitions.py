@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from hourhand.calendar import Occurrence, Schedule
+from hourhand.clock import EPOCH
 from hourhand.dispatch.engine import Engine
 from hourhand.model import (
     Answer,
@@ -22,6 +23,7 @@ from hourhand.model import (
 RETRY_FOR = timedelta(hours=24)
 FIRST_RETRY = timedelta(seconds=30)
 LONGEST_RETRY = timedelta(minutes=15)
+BEAT = timedelta(seconds=10)
 DETAIL_LENGTH = 300
 
 
@@ -133,7 +135,7 @@ def retried(
     since = row.failing_since or now
     if now - since >= RETRY_FOR:
         return settled(engine, row, State.FAILED, reason, now, detail)
-    until = now + max(_back_off(engine, row), retry_after or timedelta())
+    until = max(_back_off(engine, row, now), now + (retry_after or timedelta()))
     return waiting(row, until, reason, detail, failing_since=since)
 
 
@@ -154,12 +156,12 @@ def answered(
         case Answer.PERMANENT | Answer.NO_MAILBOX:
             return settled(engine, row, State.FAILED, Reason.REJECTED, now, detail)
         case Answer.REFUSED:
-            until, since = now + _back_off(engine, row), row.refused_since or began_at
+            until, since = _back_off(engine, row, now), row.refused_since or began_at
             return waiting(row, until, Reason.REJECTED, detail, refused_since=since)
         case Answer.THROTTLED | Answer.DOWN:
             reason = Reason.PROVIDER_DOWN if outcome.answer is Answer.DOWN else Reason.THROTTLED
-            wait = max(_jittered(engine, FIRST_RETRY), outcome.retry_after or timedelta())
-            return put_off(row, now + wait, reason, detail)
+            until = max(soon(engine, now), now + (outcome.retry_after or timedelta()))
+            return put_off(row, until, reason, detail)
         case Answer.RETRYABLE:
             return retried(engine, row, Reason.PROVIDER_ERROR, detail, now, outcome.retry_after)
         case Answer.UNKNOWN if policy.resend_unknown:
@@ -181,14 +183,24 @@ def abandoned(engine: Engine, row: Delivery, policy: Policy, now: datetime) -> D
     return answered(engine, row, policy, silence, now, now)
 
 
-def _back_off(engine: Engine, row: Delivery) -> timedelta:
-    return _jittered(
-        engine, min(FIRST_RETRY * 2 ** min(max(row.attempts - 1, 0), 10), LONGEST_RETRY)
-    )
+def soon(engine: Engine, now: datetime) -> datetime:
+    return _jittered(engine, now, FIRST_RETRY)
 
 
-def _jittered(engine: Engine, ceiling: timedelta) -> timedelta:
-    return ceiling * engine.random.uniform(0.5, 1)
+def on_the_beat(instant: datetime, earliest: datetime) -> datetime:
+    """Rounded down, if that is not too early, so that retries share messages and invocations."""
+    return max(instant - (instant - EPOCH) % BEAT, earliest)
+
+
+def _back_off(engine: Engine, row: Delivery, now: datetime) -> datetime:
+    doublings = min(max(row.attempts - 1, 0), 10)
+    return _jittered(engine, now, min(FIRST_RETRY * 2**doublings, LONGEST_RETRY))
+
+
+def _jittered(engine: Engine, now: datetime, ceiling: timedelta) -> datetime:
+    """On a beat in the second half of that time."""
+    earliest, latest = now + ceiling / 2, now + ceiling
+    return on_the_beat(earliest + BEAT + (latest - earliest - BEAT) * engine.random.random(), now)
 
 
 def _storable(detail: str) -> str:

@@ -1,9 +1,10 @@
 """When a delivery may begin: by the send rate for mail, and by its host for a webhook."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from hourhand.clock import EPOCH
 from hourhand.dispatch.holds import Gate
 from hourhand.dispatch.shift import Shift
 from hourhand.model import DeliveryKey, Outcome, Quota, Reason
@@ -23,6 +24,7 @@ class Turn:
     """If set, the delivery is only reviewed and put off."""
     holds: object = None
     """What was taken for it, and is to be given back: a slot of the rate, or a host's place."""
+    began_at: datetime = EPOCH
     outcome: Outcome | None = None
     """The provider's answer, if it came to a send."""
 
@@ -43,10 +45,14 @@ class Turns:
     def give_back(self, turn: Turn) -> None:
         """The delivery has ended."""
 
+    async def renew(self, shift: Shift, key: DeliveryKey, turn: Turn) -> bool:
+        """Once the message is ready. False if its turn has lapsed, and there is no other."""
+        return True
+
     async def keep_distance(self) -> None:
         """Just before a send."""
 
-    def heard(self, outcome: Outcome) -> bool:
+    def heard(self, outcome: Outcome, *, repeat: bool) -> bool:
         """Just after a send. True if it is worth trying again in a moment."""
         return False
 

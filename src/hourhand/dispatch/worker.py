@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hourhand.dispatch import transitions
 from hourhand.dispatch.deliver import deliver
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.entry import Entry
 from hourhand.dispatch.places import Places, places_for
 from hourhand.dispatch.room import Room
 from hourhand.dispatch.route import Route
@@ -55,7 +56,7 @@ class Worker:
         self._engine, self._composer, self._channels = engine, composer, channels
         self._share = share
         self._routes: dict[str, Route] = {}
-        self._room = Room()
+        self._room = Room(engine.clock)
         self.stopping = False
 
     async def deliver(
@@ -67,7 +68,7 @@ class Worker:
         endings: dict[DeliveryKey, Ending] = {}
         jobs = [Job(key, partial(endings.__setitem__, key)) for key in dict.fromkeys(keys)]
         route, shift = self._route(report), self._shift(deadline)
-        await _Line(route, shift, jobs).work()
+        await _Crew(route, shift, jobs).work()
         failed, later = (
             {key for key, ending in endings.items() if ending is wanted}
             for wanted in (Ending.FAILED, Ending.LATER)
@@ -78,7 +79,7 @@ class Worker:
 
     async def serve(self, report: str, more: Callable[[], list[Job]]) -> None:
         """Work until `more` is dry and nothing is in progress: a slow job holds up no other."""
-        await _Line(self._route(report), self._shift(NO_DEADLINE), [], more).work()
+        await _Crew(self._route(report), self._shift(NO_DEADLINE), [], more).work()
 
     async def park(self, report: str, keys: Sequence[DeliveryKey], until: datetime) -> None:
         """Let deliveries wait for the send rate in the ledger, so that their jobs can go."""
@@ -114,8 +115,8 @@ class Worker:
         return self._routes[report]
 
 
-class _Line:
-    """A shift's jobs, begun in order by tasks called hands."""
+class _Crew:
+    """The tasks, or hands, that work through a shift's jobs in order."""
 
     def __init__(
         self,
@@ -153,12 +154,10 @@ class _Line:
     async def _hand(self, job: Job) -> None:
         """See this job through, and then others for as long as there are any."""
         while True:
-            ending = await self._run(job.key)
+            while (ending := await self._run(job.key)) is Ending.AGAIN:
+                pass
             self._shift.jobs_left -= 1
-            if ending is Ending.AGAIN:
-                self._add([job])
-            else:
-                job.done(ending)
+            job.done(ending)
             if self._shift.over or not self._has_jobs():
                 break
             job = self._jobs.popleft()
@@ -167,18 +166,22 @@ class _Line:
 
     async def _run(self, key: DeliveryKey) -> Ending:
         route, shift = self._route, self._shift
-        turn = reading = None
+        turn = entry = None
         try:
             turn = await route.turns.take(shift, key)
             if turn is None or shift.over:
                 return self._untried
-            reading = await route.reader.take(key)
-            return await deliver(route, shift, reading, turn) if reading else Ending.DONE
+            if (reading := await route.reader.take(key)) is None:
+                return Ending.DONE
+            entry = Entry(route, reading.row)
+            return await deliver(route, shift, reading, entry, turn)
         except Exception:
-            # Up to the reading, all jobs need the same things, and would all fail alike.
-            shift.broken |= reading is None
             extra = {"action": "error", "report": key.report, "key": key.digest}
             log.exception("A job failed and will come again.", extra=extra)
+            if entry:
+                await entry.abandon()
+            else:
+                shift.broken = True  # Up to here all jobs need the same, and would all fail alike.
             return Ending.FAILED
         finally:
             if turn:

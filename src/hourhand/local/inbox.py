@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from datetime import datetime
 from functools import partial
 
@@ -21,6 +22,7 @@ class Inbox:
         self._engine, self._queue, self._policy = engine, queue, engine.reports[report]
         self._jobs_left: dict[int, int] = {}
         self._finished: list[int] = []
+        self._retries: deque[Job] = deque()
         self._took = False
 
     async def drain(self, worker: Worker) -> None:
@@ -36,11 +38,20 @@ class Inbox:
             await asyncio.sleep(TAKEN_BY_ANOTHER_SECONDS)
 
     def _more(self) -> list[Job]:
+        """Retries go one by one, so that a first try which comes due waits behind none of them."""
         self._acknowledge()
+        if first_tries := self._take(retries=False):
+            return first_tries
+        if not self._retries:
+            self._retries.extend(self._take(retries=True))
+        return [self._retries.popleft()] if self._retries else []
+
+    def _take(self, *, retries: bool) -> list[Job]:
         # One process at a time calls a data source, so that its cap holds for the machine.
         policy, now = self._policy, self._engine.clock.now()
+        packs = self._queue.take(policy.name, now, alone=policy.has_source, retries=retries)
         jobs = []
-        for id, pack in self._queue.take(policy.name, now, alone=policy.has_source).items():
+        for id, pack in packs.items():
             self._took = True
             self._jobs_left[id] = self._jobs_left.get(id, 0) + len(pack.keys)
             done = partial(self._done, id)

@@ -15,6 +15,8 @@ HOLD_FOR = timedelta(seconds=15)
 """A message comes again this long after its holder last renewed it."""
 JOBS_AT_ONCE = 100
 
+_RANKED = b'],"rank":'
+"""In the JSON of every pack but one of first tries. Parsing each would cost far more."""
 _IDS = "id IN (SELECT value FROM json_each(?))"
 
 
@@ -57,7 +59,9 @@ class SqliteQueue:
         )
         return (rows[0][0], msgspec.json.decode(rows[0][1], type=Pack)) if rows else None
 
-    def take(self, report: str, now: datetime, *, alone: bool = False) -> dict[int, Pack]:
+    def take(
+        self, report: str, now: datetime, *, alone: bool = False, retries: bool = True
+    ) -> dict[int, Pack]:
         """Hold the oldest ready messages, by id. `alone`: only if no other process holds any."""
         ready_at = self.next_ready(report)
         if ready_at is None or ready_at > now:
@@ -74,9 +78,9 @@ class SqliteQueue:
                 """SELECT id, body FROM jobs WHERE id IN (SELECT id FROM (
                     SELECT id, sum(size) OVER (ORDER BY ready_at, id) - size AS earlier FROM (
                         SELECT id, size, ready_at FROM jobs WHERE report = ?1 AND ready_at <= ?2
-                        ORDER BY ready_at, id LIMIT ?3)
+                        AND (?4 OR NOT instr(body, ?5)) ORDER BY ready_at, id LIMIT ?3)
                 ) WHERE earlier < ?3) ORDER BY ready_at, id""",
-                (report, micros(now), JOBS_AT_ONCE),
+                (report, micros(now), JOBS_AT_ONCE, retries, _RANKED),
             )
             packs = {id: msgspec.json.decode(body, type=Pack) for id, body in rows}
             self._database.change(

@@ -25,7 +25,7 @@ class Config(Struct, frozen=True, kw_only=True):
     reply_to: Mailbox | None = None
     footer: str = ""
     public_url: str | None = None
-    send_rate: Annotated[float, Meta(gt=0, le=1_000_000)] | None = None
+    send_rate: Annotated[float, Meta(ge=0.00001, le=1_000_000)] | None = None
     daily_cap: Annotated[int, Meta(ge=1)] | None = None
     retention: timedelta = _SETTINGS.retention
     look_ahead: timedelta = _SETTINGS.look_ahead

@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.holds import Holds, halt_key, hold_key
+from hourhand.dispatch.holds import Holds, halt_key, hold_key, hold_reason
 from hourhand.dispatch.tick import known_reports
 from hourhand.dispatch.writes import drop_note, instant, read_note, update
 from hourhand.errors import ConflictError
@@ -60,7 +60,7 @@ def holds(engine: Engine) -> list[Hold]:
     ]
     for report in engine.reports:
         if note := notes.get(hold_key(report)):
-            reason, detail = Reason(note.value["reason"]), note.value["detail"]
+            reason, detail = hold_reason(note), note.value["detail"]
             found.append(
                 Hold(reason, report, detail, instant(note, "since"), instant(note, "until"))
             )

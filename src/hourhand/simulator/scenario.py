@@ -1,11 +1,14 @@
 """A scenario file, and replaying it."""
 
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.writes import pages
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Answer, SubscriptionKey
 from hourhand.ports import Store
@@ -116,7 +119,8 @@ def read_scenario(text: str) -> Scenario:
     except (msgspec.DecodeError, RecursionError) as error:
         raise HourhandError(
             f"The scenario cannot be read: {error}. It is one JSON object with `from`, `until` and "
-            "`subscriptions`, and instants such as 2027-03-13T00:00:00Z."
+            "`subscriptions`, and instants such as 2027-03-13T00:00:00Z. `platform` is "
+            "`machine` or `aws`."
         ) from None
     start, until = scenario.start, scenario.until
     if not (start.year in YEARS and timedelta() < until - start <= LONGEST):
@@ -183,7 +187,20 @@ def replay(scenario: Scenario, store: Store | None = None) -> Simulation:
             raise HourhandError(f"{where}: {error}") from None
     simulation.run_until(scenario.until.astimezone(UTC) + timedelta.resolution)
     simulation.loop.close()
+    _check_patterns(scenario, simulation.engine)
     return simulation
+
+
+def _check_patterns(scenario: Scenario, engine: Engine) -> None:
+    """A mistyped pattern would look like a provider that did no harm."""
+    unmet = {each.accounts for each in scenario.events if isinstance(each, ProviderAnswers)} - {"*"}
+    for page in pages(partial(engine.store.subscriptions.page, None, limit=1000)) if unmet else ():
+        unmet = {p for p in unmet if not any(fnmatchcase(each.key.account, p) for each in page)}
+    if unmet:
+        raise HourhandError(
+            f"`accounts` {min(unmet)!r} matches no account. With `copies`, `a` becomes `a1`, `a2` "
+            "and so on, which `a*` matches."
+        )
 
 
 def _save(engine: Engine, fields: Fields) -> None:
