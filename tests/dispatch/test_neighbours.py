@@ -132,20 +132,62 @@ def test_a_slow_hosts_long_line_waits_in_the_ledger_and_still_keeps_it_busy(plat
     assert len(world.until("01-04 09:28").sent) == 2550
 
 
-def test_suspects_whose_source_hangs_keep_other_reports_out_for_one_call_at_most():
-    class Source(BlankComposer):
-        def compose(self, subscription, delivery):
-            if delivery.key.report == "daily":
-                world.clock.sleep(30)
-                raise ComposeError("The source timed out.")
-            return super().compose(subscription, delivery)
+class SlowSource(BlankComposer):
+    """For the report `daily`."""
 
-    world = World(has_source=True, composer=Source(), others=["other"])
-    world.save_many(10, at="08:50")
+    def __init__(self, seconds, fails=False):
+        self.seconds, self.fails, self.calls = seconds, fails, 0
+
+    def compose(self, subscription, delivery):
+        if delivery.key.report == "daily":
+            self.calls += 1
+            self.clock.sleep(self.seconds)
+            if self.fails:
+                raise ComposeError("The source timed out.")
+        return super().compose(subscription, delivery)
+
+
+def with_suspects(count, source, **options):
+    """Their worker died at 08:50, and they are next tried at about 08:55."""
+    world = World(has_source=True, composer=source, others=["other"], **options)
+    source.clock = world.clock
+    world.save_many(count, prefix="suspect", at="08:50")
     world.until("01-04 08:49").lose_queue()
     for old in world.rows:
         claim = transitions.claimed(world.engine, old, world.engine.reports["daily"], old.due_at)
         world.engine.store.deliveries.swap([(old, claim)])
+    return world
+
+
+@on_each_platform
+def test_healthy_suspects_go_one_straight_after_another(platform):
+    world = with_suspects(20, SlowSource(3), platform=platform)
+
+    assert len(world.until("01-04 08:58").sent) == 20
+
+
+def test_a_slow_suspect_and_the_last_of_the_daily_cap_do_not_wait_for_each_other():
+    world = with_suspects(1, SlowSource(10), settings={"daily_cap": 15, "send_rate": 5})
+    [suspect] = world.until("01-04 08:55:01").rows
+    world.save_many(100, at=f"{suspect.wake_at + SECOND:%H:%M:%S}")
+
+    assert len(world.until("01-04 09:00").sent) == 15
+
+
+@on_each_platform
+def test_a_retry_whose_source_is_slow_is_fetched_once(platform):
+    source = SlowSource(55, fails=True)
+    world = World(has_source=True, composer=source, platform=platform, settings={"send_rate": 10})
+    source.clock = world.clock
+    world.save()
+    world.until("01-04 09:01")
+    source.fails = False
+
+    assert (world.until("01-04 09:04").sent, source.calls) == (["01-04"], 2)
+
+
+def test_suspects_whose_source_hangs_keep_other_reports_out_for_one_call_at_most():
+    world = with_suspects(10, SlowSource(30, fails=True))
     for n in range(60):
         world.save(f"o{n}", report="other", at=f"{at('01-04 08:55') + n * SECOND * 10:%H:%M:%S}")
 

@@ -288,7 +288,7 @@ def test_a_source_that_stalls_for_five_reports_ends_in_no_burst(platform):
     times = accepted(world.until("01-04 09:03"))
     assert len(times) == 150
     # The slots of the stall's last few seconds are still good.
-    assert max(bisect_left(times, each + 5) - n for n, each in enumerate(times)) <= 2 * (5 + 4)
+    assert max(bisect_left(times, each + 5) - n for n, each in enumerate(times)) <= 2 * (5 + 5)
 
 
 @on_each_platform

@@ -89,8 +89,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
         if policy.shadow:
             return await entry.end(_skipped(route, row, Reason.SHADOW))
 
-        if not await route.turns.renew(shift, row.key, turn):
-            return await entry.release(row, Ending.LATER)
+        await route.turns.renew(turn)
         async with route.send_place:
             # Time has passed: look once more at all that could stop it.
             await route.turns.keep_distance()

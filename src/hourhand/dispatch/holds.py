@@ -83,15 +83,15 @@ class Gate:
         self._answered_at = EPOCH
         """When the latest send that got an answer began."""
 
-    async def closed(self) -> Reason | None:
-        notes = await self._controls.read()
+    async def closed(self, *, strict: bool = False) -> Reason | None:
+        notes = await self._controls.read(strict=strict)
         if self._all_keys.isdisjoint(notes):
             return None
         return Holds(notes).on(self._policy.name, self._clock.now())
 
     async def admit(self) -> Admission:
         """Just before a send."""
-        if (hold := await self.closed()) or self._key not in self._controls.notes:
+        if (hold := await self.closed(strict=True)) or self._key not in self._controls.notes:
             return Admission(hold)
         probe: Note | None = None
 

@@ -83,17 +83,16 @@ class Pace(Turns):
         elif not (turn.outcome and turn.outcome.answer in (Answer.ACCEPTED, Answer.UNKNOWN)):
             self._unused += 1
 
-    async def renew(self, shift: Shift, key: DeliveryKey, turn: Turn) -> bool:
-        """Otherwise a source that stalls for every report would end in a burst from all of them."""
-        if turn.holds is not _SLOT or not self._lapsed(turn):
-            return True
-        turn.holds = None
-        self._in_progress -= 1
-        self._unused += 1
-        self._came_back.set()
-        if new := await self.take(shift, key):
-            turn.holds, turn.began_at = new.holds, new.began_at
-        return new is not None
+    async def renew(self, turn: Turn) -> None:
+        """Otherwise a source that stalls for every report would end in a burst from all of them.
+
+        The delivery holds a claim, so it waits for no other, and not for long.
+        """
+        if turn.holds is _SLOT and self._lapsed(turn):
+            store, clock = self._engine.store, self._clock
+            slot = await asyncio.to_thread(rate.book_again, store, clock, self._step)
+            turn.began_at = min(slot, clock.now() + rate.LONGEST_AGAIN)
+            await asyncio.sleep((turn.began_at - clock.now()).total_seconds())
 
     async def keep_distance(self) -> None:
         await self._spacing.wait(self._step)
@@ -119,7 +118,7 @@ class Pace(Turns):
     def _lapsed(self, turn: Turn) -> bool:
         """A source that is always slow only shifts the mail, so that becomes the usual time."""
         now = self._clock.now()
-        lapsed = (age := now - turn.began_at) > 2 * self._usual + LATE_BY
+        lapsed = (age := now - turn.began_at) > 2 * self._usual + LATE_BY + self._step
         # Many that are late together are one stall, and count once.
         if not lapsed or abs(now - self._lapsed_at) > STALE:
             self._usual += (min(age, self._usual + 2 * LATE_BY) - self._usual) / 5

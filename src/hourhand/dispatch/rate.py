@@ -26,6 +26,8 @@ BLOCK = timedelta(seconds=2)
 """The most sending time that one booking takes."""
 LONGEST_STEP = timedelta(seconds=10)
 """At a slower rate, a worker returns between one mail and the next."""
+LONGEST_AGAIN = timedelta(seconds=25)
+"""The longest wait for a second slot, which must fit in a lease and in a worker's reserve."""
 LAST_MOMENT = timedelta(seconds=0.2)
 """No slot lies closer than this to its worker's deadline."""
 ONE_WORKERS_STEP = timedelta(seconds=0.05)
@@ -97,6 +99,21 @@ def book(store: Store, clock: Clock, request: Request) -> Booked | NoRoom | CapS
 
     update(store.notes, PACE, booked)
     return answer
+
+
+def book_again(store: Store, clock: Clock, step: timedelta) -> datetime:
+    """The next slot, for a mail that has missed its own. One too far ahead is left unbooked."""
+    slot = EPOCH
+
+    def booked(note: Note | None) -> Note | None:
+        nonlocal slot
+        now = clock.now()
+        timeline = _as_of(note, now, 0)
+        slot = timeline.free_at
+        return _note(replace(timeline, free_at=slot + step)) if slot - now < LONGEST_AGAIN else None
+
+    update(store.notes, PACE, booked)
+    return slot
 
 
 def refund(store: Store, clock: Clock, unused: int) -> None:

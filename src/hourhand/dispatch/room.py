@@ -8,9 +8,10 @@ from datetime import timedelta
 from hourhand.clock import EPOCH
 from hourhand.ports import Clock
 
-BRIEF = timedelta(seconds=2)
 REST_TIMES = 3
-"""After one that kept the others out for longer, they get this many times as long."""
+"""After one has kept others out, they get this many times as long before the next."""
+SHORT_REST = timedelta(seconds=15)
+"""The next waits this long at most, and is otherwise put off."""
 
 
 class Room:
@@ -21,6 +22,7 @@ class Room:
         self._door, self._next_alone = asyncio.Lock(), asyncio.Lock()
         self._inside = 0
         self._empty = asyncio.Event()
+        self._kept_out = False
         self._resting = EPOCH, EPOCH
 
     def enter(self, *, alone: bool) -> AbstractAsyncContextManager[bool]:
@@ -28,6 +30,7 @@ class Room:
         return self._alone() if alone else self
 
     async def __aenter__(self) -> bool:
+        self._kept_out |= self._door.locked()
         async with self._door:
             self._inside += 1
         return True
@@ -40,14 +43,18 @@ class Room:
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[bool]:
         async with self._next_alone:
-            began_at = self._clock.now()
-            if self._resting[0] <= began_at < self._resting[1]:
-                yield False
-                return
+            now, (since, until) = self._clock.now(), self._resting
+            if since <= now < until:
+                if until - now > SHORT_REST:
+                    yield False
+                    return
+                await asyncio.sleep((until - now).total_seconds())
             async with self._door:
+                began_at, self._kept_out = self._clock.now(), False
                 if self._inside:
                     self._empty.clear()
                     await self._empty.wait()
                 yield True
-            if (now := self._clock.now()) - began_at > BRIEF:
+            if self._kept_out:
+                now = self._clock.now()
                 self._resting = now, now + REST_TIMES * (now - began_at)

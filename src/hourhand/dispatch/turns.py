@@ -45,9 +45,8 @@ class Turns:
     def give_back(self, turn: Turn) -> None:
         """The delivery has ended."""
 
-    async def renew(self, shift: Shift, key: DeliveryKey, turn: Turn) -> bool:
-        """Once the message is ready. False if its turn has lapsed, and there is no other."""
-        return True
+    async def renew(self, turn: Turn) -> None:
+        """Once the message is ready, which may have taken so long that its turn has gone by."""
 
     async def keep_distance(self) -> None:
         """Just before a send."""

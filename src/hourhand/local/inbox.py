@@ -3,9 +3,10 @@
 import asyncio
 import logging
 from collections import deque
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
+from hourhand.clock import EPOCH
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.shift import Ending
 from hourhand.dispatch.worker import Job, Worker
@@ -14,6 +15,8 @@ from hourhand.local.queue import HOLD_FOR, SqliteQueue
 log = logging.getLogger(__name__)
 
 RENEW_SECONDS = 2.0
+LOOK_EVERY = timedelta(seconds=0.2)
+"""For first tries among the retries, which means reading all the messages of those."""
 TAKEN_BY_ANOTHER_SECONDS = 0.05
 
 
@@ -23,6 +26,7 @@ class Inbox:
         self._jobs_left: dict[int, int] = {}
         self._finished: list[int] = []
         self._retries: deque[Job] = deque()
+        self._looked_at = EPOCH
         self._took = False
 
     async def drain(self, worker: Worker) -> None:
@@ -40,8 +44,11 @@ class Inbox:
     def _more(self) -> list[Job]:
         """Retries go one by one, so that a first try which comes due waits behind none of them."""
         self._acknowledge()
-        if first_tries := self._take(retries=False):
-            return first_tries
+        now = self._engine.clock.now()
+        if not self._retries or abs(now - self._looked_at) >= LOOK_EVERY:
+            if first_tries := self._take(retries=False):
+                return first_tries
+            self._looked_at = now
         if not self._retries:
             self._retries.extend(self._take(retries=True))
         return [self._retries.popleft()] if self._retries else []
