@@ -18,7 +18,9 @@ from hourhand.links import Links
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.model import DeliveryKey
 from tests.api.served import DAILY, InProcess, eventually
+from tests.support.damage import damage
 from tests.support.projects import SECRETS
+from tests.support.stores import new_store
 from tests.support.world import KEY, World
 
 ONE = "/v1/subscription?account=a1&report=daily"
@@ -231,3 +233,12 @@ class TestTick:
         assert [api("POST", "/tick", **self.signed()).status for _ in range(3)] == [202] * 3
         assert eventually(lambda: ticks) == [1]
         finish.set()
+
+
+def test_a_batch_refuses_an_unreadable_subscriptions_row_alone(tmp_path):
+    world = World(store=new_store("sqlite", tmp_path))
+    world.save()
+    damage(world.engine.store, "subscriptions", KEY, status="frozen")
+    body = {"subscriptions": [ROW | {"account": "a1"}, ROW]}
+    refused, saved = InProcess(world)("POST", "/v1/subscriptions/batch", body).json()["items"]
+    assert (refused["problem"]["status"], saved["result"]) == (409, "created")

@@ -77,6 +77,10 @@ def test_an_address_cannot_add_a_command(server, channel):
         ("RCPT", "550 5.7.1 Blocked, see section 5.1.1", Answer.REFUSED),
         ("RCPT", "550 5.7.1 <daily-quota@customer.example>: Blocked", Answer.REFUSED),
         ("RCPT", "552 5.2.2 Quota exceeded", Answer.REFUSED),
+        ("RCPT", "552 5.7.0 Quota exceeded for this user", Answer.REFUSED),
+        ("RCPT", "550 Recipient has exceeded their quota", Answer.REFUSED),
+        ("RCPT", "451 4.7.0 Rate limit exceeded for this recipient", Answer.RETRYABLE),
+        ("DATA", "554 5.0.0 User quota exceeded", Answer.REFUSED),
         ("RCPT", "552 Mailbox quota exceeded", Answer.REFUSED),
         ("RCPT", "554 5.7.1 <zoe@customer.example>: Relay access denied", Answer.REFUSED),
         ("RCPT", "553 5.7.1 Sender address rejected: not owned by user", Answer.REFUSED),
@@ -118,6 +122,8 @@ def test_a_refusal_is_mapped_and_does_not_touch_the_next_mail(server, channel, s
         ("550 5.4.5 Daily user sending limit exceeded", 600),
         ("554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException", 600),
         ("552 Daily limit reached", 600),
+        ("550 User has exceeded the sending quota", 600),
+        ("450 4.7.1 Recipient address rejected: Rate limit reached", 1),
     ],
 )
 def test_a_rate_or_a_quota_is_waiting_whatever_its_code(server, channel, step, reply, seconds):
@@ -223,3 +229,9 @@ def test_a_connection_left_idle_is_not_reused(server, channel, monkeypatch):
     monkeypatch.setattr(smtp_pool, "MAX_IDLE_SECONDS", 0)
     channel.send(message())
     assert len(server.connections) == 2
+
+
+def test_a_refusal_keeps_the_senders_domain_though_the_recipient_shares_it(server, channel):
+    server.answers = {"DATA": "550 The sender.example domain is not verified for zoe"}
+    outcome = channel.send(message(to="zoe@sender.example"))
+    assert outcome.detail == "550 The sender.example domain is not verified for [hidden]"

@@ -150,8 +150,10 @@ def spoil(site, saved):
 
 def reconcile_once(site):
     """The whole function, which also measures health."""
-    context = SimpleNamespace(get_remaining_time_in_millis=lambda: 240_000)
-    site.run(lambda: reconcile.handler.__wrapped__(site, {}, context))
+    with pytest.MonkeyPatch.context() as patch:
+        ends = site.clock.now() + timedelta(minutes=4)
+        patch.setattr(reconcile, "deadline", lambda _, reserve: ends - reserve)
+        site.run(lambda: reconcile.handler.__wrapped__(site, {}, None))
 
 
 def say_nothing(site, but=None):

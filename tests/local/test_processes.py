@@ -8,8 +8,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hourhand.clock import VirtualClock
+from hourhand.dispatch.transitions import waiting
+from hourhand.dispatch.waiting import mark_waiting
 from hourhand.local.wiring import Machine
-from hourhand.model import Policy
+from hourhand.model import Lane, Policy
 from hourhand.project import init_project, load_project
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
@@ -169,3 +171,58 @@ def test_an_account_whose_calls_hang_past_the_timeout_keeps_only_itself_waiting(
         wait_until(lambda: "an earlier call for this delivery" in (stuck()["detail"] or ""))
         assert not (cli.folder / "asked-fleet0").exists()
     assert {row.attempts for row in ledger(engine) if row.state == "sent"} == {1}
+
+
+FATAL_SOURCE = """
+import os, time
+
+def fetch(request):
+    time.sleep(0.2)
+    if request.account == "fatal0":
+        os._exit(9)
+    time.sleep(0.2)
+    return {}
+"""
+
+
+def skip_back_offs(engine):
+    """The first is up to 30 s, and no setting shortens it."""
+    now, put_off = datetime.now(UTC), [row for row in ledger(engine) if row.lane is Lane.WAITING]
+    engine.store.deliveries.swap([(row, waiting(row, now, row.reason)) for row in put_off])
+    mark_waiting(engine.store, "fatal", now)
+
+
+def test_a_source_that_ends_its_process_harms_other_mail_only_the_first_time(cli):
+    folder = cli.folder / "reports" / "fatal"
+    folder.mkdir()
+    files = {"report.toml": 'timeout = "1s"', "subject.txt": "Hi", "body.txt": "Hi"}
+    for file, text in (files | {"source.py": FATAL_SOURCE}).items():
+        (folder / file).write_text(text)
+    config = cli.folder / "hourhand.toml"
+    config.write_text(config.read_text().replace('lease = "4s"', 'lease = "2s"'))
+    subscribe(cli, 5, soon(0), "fatal")
+    engine, crashes = subscribe(cli, 600, soon(0)), []
+
+    def others():
+        return [row for row in ledger(engine) if row.key.account != "fatal0"]
+
+    with slow_server(lambda: 0.05 if len(crashes) < 3 else 0) as server:
+        while len(crashes) < 3:
+            with running(cli, HOURHAND_SMTP_URL=server.url) as process:
+                wait_until(lambda: skip_back_offs(engine) or time.sleep(0.2) or process.poll())
+                assert process.returncode == 9
+            crashes.append(others())
+            # Nor does any setting shorten the time for which a dead process's messages stay hidden.
+            engine.store.database.change(
+                "UPDATE jobs SET ready_at = 0 WHERE holder IS NOT NULL", []
+            )
+        with running(cli, HOURHAND_SMTP_URL=server.url):
+            wait_until(lambda: time.sleep(0.2) or not any(row.open for row in others()))
+
+    first, _, last = crashes
+    assert any(row.state == "pending" for row in last), "Other mail was flowing at every crash."
+    harmed = {row.key for row in first if row.state == "sending"}
+    assert {row.key for row in others() if row.state != "sent"} == harmed
+    copies = received(server)
+    assert set(copies.values()) == {1}
+    assert {f"fatal{n}" for n in range(1, 5)} <= set(copies)

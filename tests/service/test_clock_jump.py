@@ -14,14 +14,16 @@ from hourhand.errors import ConflictError
 from hourhand.local.wiring import Machine
 from hourhand.model import Reason
 from hourhand.project import load_project
+from hourhand.service import subscriptions
 from hourhand.service.clock_jump import jumped_to, mend_clock
 from hourhand.service.status import status
 from hourhand.simulator.simulation import Simulation
 from tests.support.cli import new_project
 from tests.support.stores import new_store
-from tests.support.world import World, at
+from tests.support.world import KEY, World, at
 
 YEAR = timedelta(days=365)
+HOUR = timedelta(hours=1)
 MINUTE = timedelta(minutes=1)
 
 
@@ -105,7 +107,10 @@ def test_a_mail_that_was_only_hours_early_is_not_sent_again():
     world = running()
     jump(world, timedelta(hours=22))
 
-    assert sent_after(world, lambda: mend_clock(world.engine), "01-07 12:00") == ["01-07"]
+    def mend():
+        mend_clock(world.engine, clock_is_right=True)
+
+    assert sent_after(world, mend, "01-07 12:00") == ["01-07"]
 
 
 def test_dates_missed_before_the_mending_are_caught_up(sqlite):
@@ -186,9 +191,10 @@ def test_a_machine_that_runs_once_a_week_still_purges(sqlite):
     assert "01-04 sent" not in world.outcomes
 
 
-def test_mending_by_a_clock_that_is_behind_is_refused():
+@pytest.mark.parametrize("by", [10 * MINUTE, 6 * HOUR, 23 * HOUR, YEAR])
+def test_mending_by_a_clock_that_is_behind_is_refused(by):
     world = running()
-    before, behind = world.rows, on_clock(world, world.clock.now() - YEAR).engine
+    before, behind = world.rows, on_clock(world, world.clock.now() - by).engine
     tick(behind, behind.clock.now() + MINUTE)
 
     with pytest.raises(ConflictError, match="--clock-is-right"):
@@ -196,6 +202,27 @@ def test_mending_by_a_clock_that_is_behind_is_refused():
 
     assert world.rows == before
     assert jumped_to(world.engine.store, world.clock.now()) is None
+
+
+def test_a_clock_that_is_behind_just_after_an_outage_is_refused_too():
+    world = running()
+    reconcile_at(world, at("01-10 12:00"))
+
+    with pytest.raises(ConflictError, match="--clock-is-right"):
+        mend_clock(on_clock(world, at("01-10 06:00")).engine)
+
+
+def test_mending_by_a_clock_that_is_behind_sends_nothing_from_before_a_create_or_resume():
+    world = World("01-04 07:00")
+    world.save()
+    subscriptions.pause(world.engine, KEY)
+    subscriptions.resume(world.until("01-04 11:00").engine, KEY)
+    world.save("a2")
+    reconcile_at(world, world.clock.now())
+
+    assert mend_clock(on_clock(world, at("01-04 05:00")).engine, clock_is_right=True)
+
+    assert world.until("01-05 12:00").sent == ["01-05", "01-05"]
 
 
 def test_a_jump_that_lasted_is_mended_on_the_operators_word(sqlite):

@@ -15,7 +15,9 @@ from hourhand.service.feedback import record_feedback
 from hourhand.service.send_now import send_now
 from hourhand.service.timeline import outcome, timeline
 from hourhand.service.wording import duration
-from tests.support.operating import answered, lose, rewire, tamper
+from tests.support.damage import damage
+from tests.support.operating import answered, lose, on_each_store, rewire, tamper
+from tests.support.stores import new_store
 from tests.support.world import KEY, World, at
 
 
@@ -201,3 +203,46 @@ def test_every_state_reason_and_origin_has_words_of_its_own():
 )
 def test_durations_read_as_people_say_them(seconds, text):
     assert duration(seconds) == text
+
+
+@on_each_store
+def test_an_unreadable_subscription_is_not_taken_for_none(kind, tmp_path):
+    world = subscribed(store=new_store(kind, tmp_path))
+    damage(world.engine.store, "subscriptions", KEY, status="frozen")
+    found = told(world)
+    assert (found.verdict, found.report) == ("unreadable", "daily")
+    assert "cannot be read" in found.summary
+    assert explain(world.engine, "a1", report="other")[0].verdict == "no_subscription"
+
+
+@on_each_store
+def test_an_unreadable_delivery_is_not_taken_for_a_hole(kind, tmp_path):
+    world = subscribed(store=new_store(kind, tmp_path)).until("01-05 12:00")
+    damage(world.engine.store, "deliveries", world.rows[0].key, reason="new")
+    assert [told(world, day).verdict for day in ("yesterday", "today")] == [
+        "unreadable",
+        "recorded",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("detail", "words"), [("454 Daily quota", "the provider said"), ("", "the send rate")]
+)
+def test_a_throttled_mail_says_whose_limit_it_met(detail, words):
+    world = subscribed().until("01-04 08:59")
+    row = waiting(world.rows[0], at("01-04 09:10"), Reason.THROTTLED, detail)
+    assert outcome(row, at("01-04 09:01")).startswith(f"Waiting because {words}")
+
+
+def test_a_failure_to_a_suppressed_address_is_told_to_unsuppress_first():
+    world = answered(Answer.PERMANENT)
+    assert told(world).remedy == "`hourhand retry` tries it again."
+    suppressions.suppress(world.engine, "a1@example.com", "bounced")
+    assert "`hourhand unsuppress`" in told(world).remedy
+
+
+def test_mail_that_no_worker_has_taken_points_to_status():
+    world = subscribed().until("01-04 08:59")
+    assert told(world).remedy is None
+    world.clock.advance_to(at("01-04 09:02"))
+    assert "`hourhand status`" in told(world).remedy

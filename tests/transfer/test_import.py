@@ -5,7 +5,10 @@ import pytest
 from hourhand.errors import HourhandError
 from hourhand.service import subscriptions
 from tests.support.cli import new_project
-from tests.support.world import KEY
+from tests.support.damage import damage, stored_text
+from tests.support.operating import on_each_store
+from tests.support.stores import new_store
+from tests.support.world import KEY, World
 
 A1 = "a1,a1@example.com"
 
@@ -20,6 +23,20 @@ def test_bad_rows_stop_the_import_and_their_list_is_bounded(load, stored):
     assert (summary.saved, summary.bad, len(summary.bad_rows), stored("to")) == (False, 80, 50, {})
     assert load(content, skip_bad=True).created == 1
     assert list(stored("to")) == ["a1"]
+
+
+@on_each_store
+def test_an_unreadable_subscription_refuses_its_own_row_alone(load, kind, tmp_path):
+    world = World(store=new_store(kind, tmp_path))
+    load(people([0, 1]), world)
+    damage(world.engine.store, "subscriptions", KEY, status="frozen")
+    before = stored_text(world.engine.store, "subscriptions", KEY)
+
+    summary = load(people([0, 1, 2]), world)
+    assert (summary.saved, [row.line for row in summary.bad_rows]) == (False, [3])
+    summary = load(people([0, 1, 2]), world, skip_bad=True)
+    assert (summary.created, summary.unchanged, summary.bad) == (1, 1, 1)
+    assert stored_text(world.engine.store, "subscriptions", KEY) == before
 
 
 def test_a_dry_run_counts_and_saves_nothing(load, stored):

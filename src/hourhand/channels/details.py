@@ -12,14 +12,19 @@ _MAX_READ = 1000
 _PRIVATE = re.compile(r'<?"[^"]*"@\S*|(?<!\S)\S*(?:@|%40|://)\S*|\b\d{1,3}(?:\.\d{1,3}){3}\b')
 
 
-def scrubbed(text: str, address: str = "") -> str:
-    """A provider's words on one short line, without addresses, URLs or either half of `address`."""
+def scrubbed(text: str, address: str = "", sender: str = "") -> str:
+    """A provider's words on one short line, without addresses, URLs or either half of `address`.
+
+    The domain of `sender` stays, though the recipient may share it: it is the team's own.
+    """
     if len(text) > _MAX_READ:
         # Cut between words: half an address would no longer look like one.
         text = text[:_MAX_READ].rpartition(" ")[0]
     text = "".join(char if char.isprintable() else " " for char in text)
     text = _PRIVATE.sub("[hidden]", text)
     for half in filter(None, address.split("@")):
+        if half.lower() == sender.rpartition("@")[2].lower():
+            continue
         text = re.sub(rf"(?i)(?<![\w.\[]){re.escape(half)}(?!\w|\.\d)", "[hidden]", text)
     return " ".join(text.split())[:MAX_DETAIL]
 

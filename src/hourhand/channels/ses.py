@@ -161,13 +161,15 @@ def _failed(error: Exception, message: Message, upload: _Upload) -> Outcome:
     if isinstance(error, ConnectError | HTTPClientError | OSError):
         answer = Answer.RETRYABLE if upload.begun else Answer.DOWN
         return Outcome(answer, f"not sent: {trouble(error)}")
-    return Outcome(Answer.DOWN, scrubbed(f"{type(error).__name__}: {error}", message.to))
+    return Outcome(
+        Answer.DOWN, scrubbed(f"{type(error).__name__}: {error}", message.to, message.sender)
+    )
 
 
 def _refused(error: ClientError, message: Message, *, left: bool) -> Outcome:
     status = error.response["ResponseMetadata"]["HTTPStatusCode"]
     code, text = error.response["Error"].get("Code"), error.response["Error"].get("Message") or ""
-    detail = scrubbed(f"{code}: {text}", message.to)
+    detail = scrubbed(f"{code}: {text}", message.to, message.sender)
     words = scrubbed(text)  # An address may hold any word.
     if status >= 500:
         return Outcome(Answer.UNKNOWN if left else Answer.DOWN, detail)

@@ -40,7 +40,7 @@ class SmtpChannel:
         except SetUpError as error:
             return Outcome(Answer.DOWN, scrubbed(str(error)))
         except RefusedError as refusal:
-            return outcome_of(refusal, message.to)
+            return outcome_of(refusal, message)
         except OSError as error:
             return Outcome(Answer.RETRYABLE, f"not sent: {trouble(error)}")
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from hourhand.channels.details import QUOTA_WAIT, RATE_WAIT, scrubbed
 from hourhand.channels.smtp_session import RefusedError
-from hourhand.model import Answer, Outcome
+from hourhand.model import Answer, Message, Outcome
 
 _CONNECTIONS = re.compile(
     r"too many (\w+ ){0,2}(connections|sessions)|concurrent (\w+ )?(connections|sessions)"
@@ -28,6 +28,11 @@ _SHORT_LIMIT = re.compile(r"\bper (second|minute)\b", re.IGNORECASE)
 _RECIPIENTS_LIMIT = re.compile(
     r"mailbox|inbox|storage|disk|over ?quota|receiving mail", re.IGNORECASE
 )
+_A_PERSON = re.compile(r"\b(user|recipient)\b(?! address rejected)", re.IGNORECASE)
+_SENDING = re.compile(
+    r"\b(send\w*|relay\w*|submission|outgoing|outbound|sasl|auth\w*)\b", re.IGNORECASE
+)
+"""With one of these, the user is whoever logged in."""
 _MAILBOX_FULL = ("4.2.2", "5.2.2")
 _DAILY_LIMIT = "5.4.5"
 """Gmail's code for it."""
@@ -39,8 +44,8 @@ _SESSION_CODES = (421, 530)
 """The service is closing, or wants a login or TLS first: true whoever the sender is."""
 
 
-def outcome_of(refusal: RefusedError, to: str) -> Outcome:
-    detail = scrubbed(str(refusal), to)
+def outcome_of(refusal: RefusedError, message: Message) -> Outcome:
+    detail = scrubbed(str(refusal), message.to, message.sender)
     if refusal.code >= 500 and refusal.step == "RCPT" and refusal.status in _NO_MAILBOX:
         return Outcome(Answer.NO_MAILBOX, detail)
     if _status_blames_the_mail(refusal):
@@ -68,10 +73,15 @@ def _wait_for_limit(refusal: RefusedError) -> timedelta | None:
     if not _LIMIT.search(words):
         return None
     knows_recipient = not refusal.opening and refusal.step != "MAIL"
-    if knows_recipient and (refusal.status in _MAILBOX_FULL or _RECIPIENTS_LIMIT.search(words)):
+    if knows_recipient and (refusal.status in _MAILBOX_FULL or _names_the_recipient(words)):
         return None
     lasts = _LONG_LIMIT.search(words) and not _SHORT_LIMIT.search(words)
     return QUOTA_WAIT if lasts else RATE_WAIT
+
+
+def _names_the_recipient(words: str) -> bool:
+    theirs = _A_PERSON.search(words) and not _SENDING.search(words)
+    return bool(theirs or _RECIPIENTS_LIMIT.search(words))
 
 
 def _status_blames_the_mail(refusal: RefusedError) -> bool:

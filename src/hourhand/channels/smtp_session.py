@@ -31,7 +31,9 @@ class RefusedError(Exception):
         self.opening = step in ("greeting", "EHLO", "STARTTLS", "login")
         self.status = found[1] if (found := _STATUS.match(text)) else ""
         """The enhanced status code of RFC 3463, such as `5.1.1`."""
-        super().__init__(f"{step}{' refused' * self.opening}: {code} {text}")
+        # The answer to the whole mail needs no label.
+        label = "" if step == "message" else f"{step}{' refused' * self.opening}: "
+        super().__init__(f"{label}{code} {text}")
 
 
 class Session:

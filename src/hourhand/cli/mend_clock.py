@@ -11,7 +11,7 @@ from hourhand.service import clock_jump
 
 @click.command("mend-clock")
 @click.option("--keep-sent", is_flag=True, help="Do not send again a date that went out early.")
-@click.option("--clock-is-right", is_flag=True, help="Mend even a jump that lasted over a day.")
+@click.option("--clock-is-right", is_flag=True, help="Mend though this clock could be behind.")
 @dry_run_option
 @json_option
 @on_target(changes=True)

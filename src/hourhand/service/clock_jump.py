@@ -61,10 +61,11 @@ def mend_clock(
     if (furthest := jumped_to(store, now)) is None:
         return None
     record = clock_record(store)
-    lasted = record is None or record.trusted > now + LEAP
-    if lasted and not clock_is_right:
+    # Only a leap marks a time as doubtful. A shorter jump looks just like a clock that is behind.
+    leapt = record is not None and record.trusted <= now + SKEW and furthest > now + LEAP
+    if not (leapt or clock_is_right):
         raise ConflictError(
-            f"This machine's clock reads {now:%Y-%m-%d %H:%M} UTC, but Hourhand has run steadily "
+            f"This machine's clock reads {now:%Y-%m-%d %H:%M} UTC, but Hourhand has run "
             f"as late as {furthest:%Y-%m-%d %H:%M} UTC. If the clock is behind, set it right and "
             "change nothing here: mending would send past dates again. If it is right, add "
             "--clock-is-right."
@@ -72,6 +73,7 @@ def mend_clock(
     # A tick writes no rows for dates beyond its horizon, so a long jump leaves those out. They
     # are staged now, unless the ledger that would refuse a repeat may have been purged.
     start = now
+    lasted = record is None or record.trusted > now + LEAP
     if (
         record
         and record.leapt_from
@@ -161,10 +163,11 @@ def _reopened(engine: Engine, row: Delivery, now: datetime) -> Delivery:
 
 
 def _rewound(subscription: Subscription, start: datetime, now: datetime) -> Subscription | None:
+    """A create or resume in the coming day is believed: that costs at most a day's dates."""
     new = subscription
-    if new.changed_at > now + SKEW:
-        new = changed(new, changed_at=now)
-        if new.owes_since > now + SKEW:
-            new = changed(new, owes_since=now, owed=())
-    new = refreshed(new, max(start, min(new.owes_since, now))) or new
+    if new.owes_since > now + LEAP:
+        new = changed(new, owes_since=now, owed=())
+    if new.changed_at > max(now + SKEW, new.owes_since):
+        new = changed(new, changed_at=max(now, new.owes_since))
+    new = refreshed(new, start) or new
     return None if new is subscription else new

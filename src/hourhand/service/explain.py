@@ -13,16 +13,17 @@ from hourhand.calendar.values import WEEKDAY_NUMBERS
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.review import stopped
 from hourhand.dispatch.stage import horizon
+from hourhand.dispatch.unreadable import unreadable_of
 from hourhand.dispatch.writes import pages
-from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Reason, Subscription, SubscriptionKey
+from hourhand.errors import HourhandError, Unreadable, UnreadableError
+from hourhand.model import Delivery, DeliveryKey, Reason, State, Subscription, SubscriptionKey
 from hourhand.service import deliveries, suppressions, switch
 from hourhand.service.calendars import Absence, Twins, absence
 from hourhand.service.deliveries import Selection
 from hourhand.service.drafts import parse_account
 from hourhand.service.timeline import Moment, outcome, remedy, timeline, wall_clock, zone_named
 from hourhand.service.views import delivery_view
-from hourhand.service.wording import REASONS
+from hourhand.service.wording import REASONS, reason_text
 
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
 LAST_YEAR = 9000
@@ -40,6 +41,8 @@ class Verdict(StrEnum):
     INACTIVE = "inactive"
     NOT_YET_DUE = "not_yet_due"
     PAST_RETENTION = "past_retention"
+    UNREADABLE = "unreadable"
+    """The subscription or the delivery is stored, and cannot be read."""
 
 
 _STILL_TO_GO = (Verdict.NOT_YET_DUE, Absence.NOT_STAGED, Absence.SET_ASIDE)
@@ -84,11 +87,16 @@ def explain(
     for row in deliveries.find(engine, near):
         ledgers.setdefault(row.key.subscription, []).append(row)
     holds = switch.holds(engine)
-    found = [
-        each
-        for key, rows in sorted(ledgers.items())
-        for each in _Case(engine, key, subscriptions.get(key), rows, day, holds).explanations()
-    ]
+    # The reads above have listed whatever they had to leave out.
+    damaged: dict[SubscriptionKey, list[Unreadable]] = {}
+    for record in unreadable_of(engine.store, account):
+        if selection.includes(key := SubscriptionKey(*record.key[:3])):
+            damaged.setdefault(key, []).append(record)
+            ledgers.setdefault(key, [])
+    found = []
+    for key, rows in sorted(ledgers.items()):
+        case = _Case(engine, key, subscriptions.get(key), rows, day, holds)
+        found += case.explanations(damaged.get(key, []))
     to = f" to {report!r}" if report else ""
     return found or [
         Explanation(
@@ -157,16 +165,37 @@ class _Case:
             zone=zone,
         )
 
-    def explanations(self) -> list[Explanation]:
+    def explanations(self, damaged: list[Unreadable]) -> list[Explanation]:
         found = [self._recorded(row) for row in self._rows]
+        slots = {row.key.slot for row in self._rows if not row.key.request}
+        for record in damaged:
+            if record.table == "subscriptions":
+                found.append(self._unreadable("subscription", record, None))
+            elif (key := DeliveryKey(*record.key)).local_date == self._date:
+                found.append(self._unreadable("delivery", record, key.slot))
+                slots.update([] if key.request else [key.slot])
         if subscription := self._subscription:
-            slots = {row.key.slot for row in self._rows if not row.key.request}
             missing = [each for each in self._occurrences if each.slot not in slots]
             found += [self._missing(subscription, each) for each in missing]
             if not slots and not missing:
                 found.append(self._unscheduled(subscription))
             found = [replace(each, notes=self._notes(subscription, each)) for each in found]
         return found
+
+    def _unreadable(self, what: str, record: Unreadable, slot: int | None) -> Explanation:
+        summary = f"The {what}'s stored record cannot be read ({record.why}), so it is set aside."
+        return self._explanation(
+            slot=slot, verdict=Verdict.UNREADABLE, summary=summary, remedy=UnreadableError.REMEDY
+        )
+
+    def _remedy(self, row: Delivery) -> str | None:
+        address = self._subscription and self._subscription.to
+        if row.state is State.FAILED and address and suppressions.find(self._engine, address):
+            return (
+                "A retry would be skipped. Correct the address or `hourhand unsuppress` it, and "
+                "then `hourhand retry` tries it again."
+            )
+        return remedy(row, self._now)
 
     def _recorded(self, row: Delivery, moved: bool = False) -> Explanation:
         lead = f"Business days had put it on {row.key.local_date}. " if moved else ""
@@ -175,7 +204,7 @@ class _Case:
             zone=row.zone,
             verdict=Verdict.MOVED if moved else Verdict.RECORDED,
             summary=lead + outcome(row, self._now),
-            remedy=remedy(row),
+            remedy=self._remedy(row),
             timeline=timeline(row),
             delivery=row,
         )
@@ -261,7 +290,7 @@ class _Case:
             return f"Sending has been halted{since}. {hold.detail}".strip()
         if due_at > max(self._now, hold.until or self._now):
             return None
-        because = REASONS[hold.reason]
+        because = reason_text(hold.reason, hold.detail)
         return f"This report has been held{since} because {because}. {hold.detail}".strip()
 
     def _at(self, instant: datetime) -> str:

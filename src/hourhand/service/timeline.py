@@ -8,7 +8,7 @@ from msgspec import Struct
 from hourhand.calendar import load_zone
 from hourhand.errors import HourhandError
 from hourhand.model import OUTBOX, Delivery, Origin, Reason, State
-from hourhand.service.wording import ORIGINS, REASONS, duration
+from hourhand.service.wording import ORIGINS, REASONS, duration, reason_text
 
 Kind = Literal["due", "ready", "started", "accepted", "delivered", "settled", "next_attempt"]
 
@@ -60,7 +60,7 @@ def timeline(row: Delivery) -> list[Moment]:
 
 
 def outcome(row: Delivery, now: datetime) -> str:
-    because = f" because {REASONS[row.reason]}" if row.reason else ""
+    because = f" because {reason_text(row.reason, row.detail)}" if row.reason else ""
     match row.state:
         case State.SENT:
             text = _sent(row)
@@ -88,7 +88,7 @@ def outcome(row: Delivery, now: datetime) -> str:
     return f"{text} {row.detail}" if row.detail and row.reason is not Reason.OPERATOR else text
 
 
-def remedy(row: Delivery) -> str | None:
+def remedy(row: Delivery, now: datetime) -> str | None:
     if row.state is State.FAILED:
         return "`hourhand retry` tries it again."
     if row.state is State.UNKNOWN:
@@ -100,6 +100,8 @@ def remedy(row: Delivery) -> str | None:
         )
     if row.reason in (Reason.SUPERSEDED, Reason.EXPIRED):
         return "`hourhand backfill` sends it all the same."
+    if row.open and max(row.wake_at, row.lease_until or row.wake_at) < now:
+        return "`hourhand status` shows whether a worker is running, and what else is waiting."
     return None
 
 

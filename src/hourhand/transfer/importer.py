@@ -11,6 +11,7 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.writes import read_apart
 from hourhand.errors import HourhandError
 from hourhand.model import Status, Subscription, SubscriptionKey
 from hourhand.service import subscriptions
@@ -152,10 +153,18 @@ class _Import:
         if not (dry_run or self._needs_rehearsal) and table.page(None, None, 1) == ([], None):
             return
         for entries in self._batches("Checking"):
-            stored = table.get([each.draft.key for each in entries])
+            stored, unreadable = read_apart(table, [each.draft.key for each in entries])
             now = self._engine.clock.now()
-            self._summary.missed += sum(bool(_missed(each, stored, now)) for each in entries)
-            doubtful = [each for each in entries if dry_run or _may_be_refused(each, stored, now)]
+            self._summary.missed += sum(
+                bool(_missed(each, stored, now))
+                for each in entries
+                if each.draft.key not in unreadable
+            )
+            doubtful = [
+                each
+                for each in entries
+                if dry_run or each.draft.key in unreadable or _may_be_refused(each, stored, now)
+            ]
             for entry, result in self._results(doubtful, stored, dry_run=True):
                 if isinstance(result, HourhandError) and not _is_finished(entry, result):
                     self._refused.add(entry.draft.key)
@@ -165,7 +174,8 @@ class _Import:
 
     def _save(self, entries: list[Entry]) -> None:
         exported = [each for each in entries if each.progress]
-        stored = self._engine.store.subscriptions.get([each.draft.key for each in exported])
+        table = self._engine.store.subscriptions
+        stored = read_apart(table, [each.draft.key for each in exported]).found
         takeover.record_done(self._engine, exported)
         unmarked = []
         for entry, result in self._results(entries, stored, dry_run=False):
