@@ -11,7 +11,7 @@ from hourhand.clock import VirtualClock
 from hourhand.dispatch.transitions import waiting
 from hourhand.dispatch.waiting import mark_waiting
 from hourhand.local.wiring import Machine
-from hourhand.model import Lane, Policy
+from hourhand.model import Policy
 from hourhand.project import init_project, load_project
 from hourhand.service import subscriptions
 from hourhand.service.drafts import parse_draft
@@ -187,7 +187,8 @@ def fetch(request):
 
 def skip_back_offs(engine):
     """The first is up to 30 s, and no setting shortens it."""
-    now, put_off = datetime.now(UTC), [row for row in ledger(engine) if row.lane is Lane.WAITING]
+    now = datetime.now(UTC)
+    put_off = [row for row in ledger(engine) if row.state == "pending" and row.wake_at > now]
     engine.store.deliveries.swap([(row, waiting(row, now, row.reason)) for row in put_off])
     mark_waiting(engine.store, "fatal", now)
 
@@ -201,7 +202,7 @@ def test_a_source_that_ends_its_process_harms_other_mail_only_the_first_time(cli
     config = cli.folder / "hourhand.toml"
     config.write_text(config.read_text().replace('lease = "4s"', 'lease = "2s"'))
     subscribe(cli, 5, soon(0), "fatal")
-    engine, crashes = subscribe(cli, 600, soon(0)), []
+    engine, crashes = subscribe(cli, 1000, soon(0)), []
 
     def others():
         return [row for row in ledger(engine) if row.key.account != "fatal0"]

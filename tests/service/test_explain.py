@@ -226,7 +226,12 @@ def test_an_unreadable_delivery_is_not_taken_for_a_hole(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("detail", "words"), [("454 Daily quota", "the provider said"), ("", "the send rate")]
+    ("detail", "words"),
+    [
+        ("454 Daily quota", "the provider said"),
+        ("", "the send rate"),
+        ("Its host is slow.", "the webhook's host"),
+    ],
 )
 def test_a_throttled_mail_says_whose_limit_it_met(detail, words):
     world = subscribed().until("01-04 08:59")

@@ -36,6 +36,9 @@ REASONS = {
     Reason.COMPLAINED: "the recipient marked it as spam",
 }
 
+SLOW_HOST = "Its host is slow."
+"""The one detail of a `throttled` row that is dispatch's own and not a provider's."""
+
 ORIGINS = {
     Origin.SCHEDULE: "An edit moved it into the past",
     Origin.BACKFILL: "An operator backfilled it",
@@ -54,7 +57,9 @@ _STAGES: dict[str, str] = {
 
 
 def reason_text(reason: Reason, detail: str) -> str:
-    """Two reasons each cover two causes, which the detail tells apart."""
+    """Two reasons each cover several causes, which the detail tells apart."""
+    if (reason, detail) == (Reason.THROTTLED, SLOW_HOST):
+        return "the webhook's host had a long line of deliveries"
     if reason is Reason.THROTTLED and detail:
         return "the provider said that a rate limit or a quota was reached"
     if (reason, detail) == (HANGING.reason, HANGING.detail):
