@@ -11,7 +11,7 @@ from hourhand.aws import batches
 from hourhand.dispatch import (
     blame,
     deliver,
-    holds,
+    gate,
     hosts,
     overdue,
     pace,
@@ -91,10 +91,10 @@ def _flow(promise, *patches, seeds=range(100)):
     return Mutant({"crowd": 1}, patches, promise=promise, seeds=seeds)
 
 
-def _refusal_is_silence(heard, gate, key, outcome, *more, **options):
+def _refusal_is_silence(heard, own, key, outcome, *more, **options):
     if outcome.answer in (Answer.REFUSED, Answer.THROTTLED):
         outcome = replace(outcome, answer=Answer.DOWN)
-    return heard(gate, key, outcome, *more, **options)
+    return heard(own, key, outcome, *more, **options)
 
 
 def _accepted_just_now(weigh, own, row, sender, outcome, began_at):
@@ -233,8 +233,8 @@ MUTANTS = {
     "one worker asks for the quota": _flow(
         "two asked", (quota.SharedQuota, "_volunteer", lambda _: asyncio.sleep(0, True))
     ),
-    "a refusal holds nobody": _flow("6: ", _wrapped(holds.Gate, "heard", _refusal_is_silence)),
-    "silence holds the report": _flow("silence did not hold", (holds, "TRIP_AFTER", 10**6)),
+    "a refusal holds nobody": _flow("6: ", _wrapped(gate.Gate, "heard", _refusal_is_silence)),
+    "silence holds the report": _flow("silence did not hold", (gate, "TRIP_AFTER", 10**6)),
     "a refusal is tried for an hour": _flow("no evidence", (blame, "FAIL_AFTER", timedelta())),
     "a refusal fails only on evidence": _flow(
         "no evidence", _wrapped(blame.Blame, "weigh", _accepted_just_now)

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls, value_of
+from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.writes import value_of
 from hourhand.model import Answer, Delivery, Note, NoteKey, Outcome
 from hourhand.ports import Clock
 

@@ -2,20 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
-from typing import TypeVar
-
-import msgspec
+from datetime import datetime
 
 from hourhand.clock import EPOCH
+from hourhand.dispatch.holds import OBEYED_WITHIN
 from hourhand.dispatch.writes import update
 from hourhand.model import Note, NoteKey
 from hourhand.ports import Clock, Store
-
-T = TypeVar("T")
-
-FRESH_FOR = timedelta(seconds=1)
-"""Whoever changes one of these notes and then waits this long knows that all workers obey it."""
 
 
 class Controls:
@@ -54,12 +47,4 @@ class Controls:
         read_at = self._began_at if strict else self._ended_at
         # One that lies ahead of now was made before the clock was set back.
         ahead = read_at > asked_at and read_at > self._clock.now()
-        return asked_at - read_at < FRESH_FOR and not ahead
-
-
-def value_of(note: Note | None, kind: type[T], empty: T) -> T:
-    """For a note that workers keep for themselves: one that makes no sense is begun afresh."""
-    try:
-        return msgspec.convert(note.value, kind) if note else empty
-    except msgspec.ValidationError:
-        return empty
+        return asked_at - read_at < OBEYED_WITHIN and not ahead

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.holds import Gate
+from hourhand.dispatch.gate import Gate
 from hourhand.dispatch.reader import Reader
 from hourhand.dispatch.shift import Shift
-from hourhand.dispatch.transitions import FIRST_RETRY
+from hourhand.dispatch.transitions import FIRST_RETRY, HANGING_HOST, SLOW_HOST
 from hourhand.dispatch.turns import Turn, Turns, Wait
 from hourhand.model import DeliveryKey, Reason
 from hourhand.ports import Clock
@@ -25,7 +25,7 @@ BEHIND_A_PROBE = 100
 HOSTS_REMEMBERED = 10_000
 LONGEST_LINE = timedelta(minutes=1)
 """What a host would not get to in this time waits in the ledger, so that other jobs can be read."""
-HANGING = Wait(Reason.PROVIDER_DOWN, FIRST_RETRY, "Its host let another request time out.")
+HANGING = Wait(Reason.PROVIDER_DOWN, FIRST_RETRY, HANGING_HOST)
 
 
 @dataclass
@@ -106,4 +106,4 @@ class Hosts(Turns):
         while len(host.waiting) * step > LONGEST_LINE:
             host.free_at = max(host.free_at, now + LONGEST_LINE) + step * 0.8
             if not (waiter := host.waiting.pop()).cancelled():
-                waiter.set_result(Wait(Reason.THROTTLED, host.free_at - now, "Its host is slow."))
+                waiter.set_result(Wait(Reason.THROTTLED, host.free_at - now, SLOW_HOST))

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from hourhand.clock import EPOCH
 from hourhand.dispatch import rate
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.holds import Gate
+from hourhand.dispatch.gate import Gate
 from hourhand.dispatch.quota import SharedQuota, StoredQuota
 from hourhand.dispatch.shift import NO_DEADLINE, Shift
 from hourhand.dispatch.spacing import Spacing

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls, value_of
+from hourhand.dispatch.controls import Controls
 from hourhand.dispatch.rate import CAUTIOUS_QUOTA, sent_ever
+from hourhand.dispatch.writes import value_of
 from hourhand.model import Note, NoteKey, Quota
 from hourhand.ports import Channel, Clock, Store
 

@@ -12,8 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import value_of
-from hourhand.dispatch.writes import read_note, update
+from hourhand.dispatch.writes import read_note, update, value_of
 from hourhand.model import Note, NoteKey, Quota, Settings
 from hourhand.ports import Clock, Store
 

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from hourhand.dispatch.blame import SENDERS, Blame
 from hourhand.dispatch.controls import Controls
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.holds import Gate, hold_keys
+from hourhand.dispatch.gate import Gate
+from hourhand.dispatch.holds import hold_keys
 from hourhand.dispatch.hosts import FIRST_PLACES, Hosts
 from hourhand.dispatch.pace import Pace
 from hourhand.dispatch.places import Places

@@ -25,6 +25,9 @@ FIRST_RETRY = timedelta(seconds=30)
 LONGEST_RETRY = timedelta(minutes=15)
 BEAT = timedelta(seconds=10)
 DETAIL_LENGTH = 300
+HANGING_HOST = "Its host let another request time out."
+SLOW_HOST = "Its host is slow."
+"""These details are dispatch's own words, and not a provider's."""
 
 
 def staged(

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.holds import Gate
+from hourhand.dispatch.gate import Gate
 from hourhand.dispatch.shift import Shift
 from hourhand.model import DeliveryKey, Outcome, Quota, Reason
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
+
 from hourhand.errors import UnreadableError
 from hourhand.model import Note, NoteKey, Record
 from hourhand.ports import Page, Store, Table
@@ -171,3 +173,11 @@ def instant(note: Note | None, name: str) -> datetime | None:
     """An instant that a note holds in ISO 8601."""
     text = note.value.get(name) if note else None
     return datetime.fromisoformat(text) if text else None
+
+
+def value_of(note: Note | None, kind: type[T], empty: T) -> T:
+    """For a note that workers keep for themselves: one that makes no sense is begun afresh."""
+    try:
+        return msgspec.convert(note.value, kind) if note else empty
+    except msgspec.ValidationError:
+        return empty

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hourhand.addresses import parse_address
-from hourhand.dispatch import controls, hashed, suppressions
+from hourhand.dispatch import hashed, holds, suppressions
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.suppressions import Cause, Suppression, read_suppression
 from hourhand.dispatch.writes import drop_note
@@ -28,7 +28,7 @@ def suppress_all(
 ) -> list[Suppression]:
     """Returns once every worker knows, so that no mail to them begins afterwards."""
     entries = [suppressions.suppress(engine, address, reason) for address in addresses]
-    engine.clock.sleep(controls.FRESH_FOR.total_seconds())
+    engine.clock.sleep(holds.OBEYED_WITHIN.total_seconds())
     return entries
 
 

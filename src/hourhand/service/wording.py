@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from hourhand.dispatch.hosts import HANGING
 from hourhand.dispatch.overdue import Cause, Stage
+from hourhand.dispatch.transitions import HANGING_HOST, SLOW_HOST
 from hourhand.model import Origin, Reason
 
 REASONS = {
@@ -36,8 +36,6 @@ REASONS = {
     Reason.COMPLAINED: "the recipient marked it as spam",
 }
 
-SLOW_HOST = "Its host is slow."
-"""The one detail of a `throttled` row that is dispatch's own and not a provider's."""
 
 ORIGINS = {
     Origin.SCHEDULE: "An edit moved it into the past",
@@ -62,7 +60,7 @@ def reason_text(reason: Reason, detail: str) -> str:
         return "the webhook's host had a long line of deliveries"
     if reason is Reason.THROTTLED and detail:
         return "the provider said that a rate limit or a quota was reached"
-    if (reason, detail) == (HANGING.reason, HANGING.detail):
+    if (reason, detail) == (Reason.PROVIDER_DOWN, HANGING_HOST):
         return "the webhook's host had stopped answering"
     return REASONS[reason]
 

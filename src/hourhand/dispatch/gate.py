@@ -1,0 +1,113 @@
+"""A worker's side of the holds: obeying them, probing the provider, and tripping the breaker."""
+
+import asyncio
+import logging
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from hourhand.clock import EPOCH
+from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.holds import LONGEST_HOLD, Holds, hold_key, hold_keys, hold_reason, holding
+from hourhand.dispatch.writes import drop_note, instant
+from hourhand.model import Answer, DeliveryKey, Note, Outcome, Policy, Reason
+from hourhand.ports import Clock, Store
+
+log = logging.getLogger(__name__)
+
+TRIP_AFTER = 5
+SHORTEST_HOLD = timedelta(seconds=30)
+"""Each unanswered probe is one more `unknown`, so they thin out from this to the longest hold."""
+PROBE_TIME = timedelta(minutes=1)
+
+
+class Admission(NamedTuple):
+    hold: Reason | None = None
+    """Why the send may not go."""
+    probe: bool = False
+
+
+class Gate:
+    """One worker's view of the holds on one report, and its share of the circuit breaker."""
+
+    def __init__(self, controls: Controls, store: Store, clock: Clock, policy: Policy) -> None:
+        self._controls, self._store, self._clock = controls, store, clock
+        self._policy, self._key = policy, hold_key(policy.name)
+        self._all_keys = set(hold_keys([policy.name]))
+        self._unanswered: set[DeliveryKey] = set()
+        self._answered_at = EPOCH
+        """When the latest send that got an answer began."""
+
+    async def closed(self, *, strict: bool = False) -> Reason | None:
+        notes = await self._controls.read(strict=strict)
+        if self._all_keys.isdisjoint(notes):
+            return None
+        return Holds(notes).on(self._policy.name, self._clock.now())
+
+    async def admit(self) -> Admission:
+        """Just before a send."""
+        if (hold := await self.closed(strict=True)) or self._key not in self._controls.notes:
+            return Admission(hold)
+        probe: Note | None = None
+
+        def probing(note: Note | None) -> Note | None:
+            nonlocal probe
+            probe, now = None, self._clock.now()
+            if note and not holding(note, now):
+                until = (now + PROBE_TIME).isoformat()
+                probe = Note(key=self._key, value={**note.value, "until": until})
+            return probe
+
+        note = await self._controls.change(self._key, probing)
+        if note is None or note is probe:
+            return Admission(probe=note is not None)
+        return Admission(hold_reason(note))
+
+    async def heard(
+        self, key: DeliveryKey, outcome: Outcome, admission: Admission, began_at: datetime
+    ) -> None:
+        """Trip the breaker after a run of mails that never reached the provider, or met silence.
+
+        Whatever it says about a mail shows that it is there. This never raises.
+        """
+        if self._policy.channel != "email":
+            return  # Each webhook has a receiver of its own.
+        try:
+            if outcome.answer not in (Answer.UNKNOWN, Answer.DOWN):
+                self._unanswered.clear()
+                self._answered_at = began_at
+                if admission.probe:
+                    await self._release()
+                return
+            # Silence ends late. It is no run if mail that began later has been answered.
+            overtaken = began_at < self._answered_at <= self._clock.now()
+            if len(self._unanswered) < TRIP_AFTER and not overtaken:
+                self._unanswered.add(key)
+            tripped = len(self._unanswered) == TRIP_AFTER
+            if admission.probe or (tripped and not await self.closed()):
+                await self.hold(Reason.PROVIDER_DOWN, detail=outcome.detail)
+        except Exception:
+            log.exception("A hold was not saved.", extra={"action": "error"})
+
+    async def hold(self, reason: Reason, until: datetime | None = None, detail: str = "") -> None:
+        """With no `until`, for a quarter of the time that it has lasted."""
+        now = self._clock.now()
+
+        def held(note: Note | None) -> Note:
+            same = note and hold_reason(note) is reason
+            since = min((instant(note, "since") if same else None) or now, now)
+            wait = until - now if until else max((now - since) / 4, SHORTEST_HOLD)
+            times = {"since": since, "until": now + min(wait, LONGEST_HOLD)}
+            value = {name: at.isoformat() for name, at in times.items()}
+            return Note(key=self._key, value={"reason": reason.value, "detail": detail, **value})
+
+        await self._controls.change(self._key, held)
+        self._log("held", "%s is held: %s. %s", reason, detail)
+
+    async def _release(self) -> None:
+        await asyncio.to_thread(drop_note, self._store, self._key)
+        self._controls.forget()
+        self._log("released", "%s is no longer held.")
+
+    def _log(self, action: str, text: str, *values: object) -> None:
+        report = self._policy.name
+        log.warning(text, report, *values, extra={"action": action, "report": report})
