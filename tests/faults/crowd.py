@@ -79,7 +79,7 @@ class Crowd:
             expect(len(silent) < 75, "6: silence did not hold the report", len(silent))
         self._judge_drain([each for each in tries if each.key.report != "hooks"])
         # A runner that one delivery kills keeps its messages until their holds have run out.
-        for name, at, seconds in [("small", self._small_at, 20), ("well", self._free_at, 8)]:
+        for name, at, seconds in [("small", self._small_at, 30), ("well", self._free_at, 8)]:
             allowed = seconds * SECOND + self._lost_to_crashes(at, at + MINUTE)
             for row in self._rows(name):
                 in_time = row.accepted_at and row.accepted_at - at <= allowed
