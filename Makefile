@@ -9,7 +9,7 @@ demo: .venv/.base
 	$(BIN)/hourhand demo
 
 test: lint tools chromium
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 # The fault simulation at length. SEED picks another stretch of it.
 SEED ?= 0
@@ -36,7 +36,7 @@ lint: .venv/.dev
 
 # Rewrites the OpenAPI file after a change to the API. A test fails until then.
 openapi: .venv/.base
-	$(BIN)/python -m hourhand.api.openapi > docs/openapi.json
+	$(BIN)/python -m hourhand.web.api.openapi > docs/openapi.json
 
 # Rewrites the pinned requirements after a change to pyproject.toml or requirements-dev.in.
 pins: $(UV)

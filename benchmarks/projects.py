@@ -14,7 +14,7 @@ from hourhand.local.wiring import Machine
 from hourhand.model import Delivery, State
 from hourhand.project import init_project, load_project
 from hourhand.service import deliveries, subscriptions
-from hourhand.service.drafts import parse_draft
+from hourhand.service.subscriptions.drafts import parse_draft
 
 BEFORE_LOOK_AHEAD = timedelta(hours=1)
 

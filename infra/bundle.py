@@ -99,9 +99,9 @@ class Bundle(Construct):
             shutil.rmtree(package / extra, ignore_errors=True)
         (package / dependencies.PINS.name).unlink(missing_ok=True)
         # These need the libraries that the layer leaves out.
-        for local_only in ("cli", "console", "simulator", "transfer"):
+        for local_only in ("cli", "web/console", "simulator", "transfer"):
             shutil.rmtree(package / local_only)
-        (package / "local" / "http.py").unlink()
+        (package / "web" / "server.py").unlink()
         shutil.copytree(FUNCTIONS, package / "functions", ignore=_litter)
         self._compile(package, "/var/task/hourhand")
         copy_project(project, code / PROJECT_FOLDER)

@@ -18,6 +18,17 @@ os.environ.update(
 pytest_plugins = ["tests.support.moto_stack"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures, so one process runs them. Deployments also share a port."""
+    for item in items:
+        folder = item.path.parent.name
+        if folder != "faults":
+            item.add_marker(
+                pytest.mark.xdist_group(folder if folder == "deployed" else item.path.stem)
+            )
+
+
 @pytest.fixture(autouse=True)
 def _end_what_worlds_left_running():
     yield

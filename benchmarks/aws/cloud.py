@@ -27,10 +27,10 @@ from hourhand.aws.deployment import (
 from hourhand.aws.limits import worker_count
 from hourhand.aws.store import DynamoStore
 from hourhand.dispatch.tick import watermark
-from hourhand.dispatch.writes import pages
 from hourhand.local.wiring import Machine
 from hourhand.model import Delivery, changed
 from hourhand.project import init_project, load_project
+from hourhand.records.writes import pages
 from tests.support import emulators, stores
 
 MESSAGES_PER_BATCH = 10

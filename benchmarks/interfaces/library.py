@@ -12,14 +12,19 @@ from benchmarks.interfaces.inputs import AFTER, SCHEDULES, Inputs, Measurement
 from benchmarks.processes import fresh
 from benchmarks.running import run_null
 from hourhand import Schedule
-from hourhand.dispatch.recompute import CALENDAR, recompute
+from hourhand.dispatch.recompute import recompute
 from hourhand.dispatch.shift import NO_DEADLINE
-from hourhand.dispatch.writes import update
 from hourhand.local.wiring import Machine
-from hourhand.model import Note, Quota, changed
+from hourhand.model import Quota, changed
 from hourhand.project import load_project
-from hourhand.service import accounts, audit, deliveries, explain, forecast, status, subscriptions
-from hourhand.service.deliveries import Selection
+from hourhand.records.notes import CALENDAR, CalendarData
+from hourhand.records.writes import update
+from hourhand.service import deliveries, subscriptions
+from hourhand.service.deliveries import audit, explain
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.health import status
+from hourhand.service.privacy import accounts
+from hourhand.service.subscriptions import forecast
 from hourhand.simulator.scenario import read_scenario, replay
 from hourhand.transfer.exporter import export_rows, write_csv
 from hourhand.transfer.importer import Options, import_file
@@ -74,7 +79,7 @@ def _recompute(machine: Machine, _: Inputs) -> Call:
     store.subscriptions.swap(
         [(s, changed(s, next_due_at=s.next_due_at + HOUR)) for s in moved if s.next_due_at]
     )
-    update(store.notes, CALENDAR, lambda _: Note(key=CALENDAR, value={"version": "older"}))
+    update(store.notes, CALENDAR, lambda _: CalendarData(key=CALENDAR, version="older"))
 
     def call() -> int:
         recompute(machine.engine, NO_DEADLINE)

@@ -7,11 +7,11 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.exceptions import PynamoDBException
 
-from hourhand.api.app import TICK_PATH, Api, Host
-from hourhand.api.problems import HttpError
 from hourhand.aws.clients import UnfinishedBatchError
 from hourhand.aws.invocation import Event, entry_point
 from hourhand.aws.wiring import Stack
+from hourhand.web.api.app import TICK_PATH, Api, Host
+from hourhand.web.api.problems import HttpError
 
 PRIVATE_ROUTE = "$default"
 

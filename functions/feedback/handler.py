@@ -6,7 +6,7 @@ from hourhand.aws.invocation import Event, come_again, entry_point
 from hourhand.aws.metrics import logger
 from hourhand.aws.ses_events import Feedback, read_feedback
 from hourhand.aws.wiring import Stack, own_observer
-from hourhand.service.feedback import Heard, record_feedback
+from hourhand.service.deliveries.feedback import Heard, record_feedback
 
 
 @entry_point

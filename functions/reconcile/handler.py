@@ -9,7 +9,7 @@ from hourhand.aws.limits import RECONCILE_RESERVE
 from hourhand.aws.wiring import Stack
 from hourhand.dispatch.overdue import Survey
 from hourhand.dispatch.reconcile import reconcile_and_survey
-from hourhand.service.health import measure_problems
+from hourhand.service.health.diagnosis import measure_problems
 
 HEALTH_RESERVE = timedelta(seconds=10)
 """Health has from reconcile's deadline until this is left, in which its metric is written."""

@@ -11,7 +11,7 @@ from hourhand.aws.clients import chunks
 from hourhand.dispatch.stage import LOOK_AGAIN
 from hourhand.model import Policy
 from hourhand.ports import Measure
-from hourhand.service.health import STALE_AFTER
+from hourhand.service.health.diagnosis import STALE_AFTER
 from hourhand.service.wording import duration
 
 from .series import PERIOD_MINUTES, Series

@@ -15,7 +15,7 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from hourhand.addresses import parse_address
-from hourhand.aws.inventory import OUTPUT, TEST_ALARM, Inventory, alarm_prefix
+from hourhand.aws.ops.inventory import OUTPUT, TEST_ALARM, Inventory, alarm_prefix
 from hourhand.errors import HourhandError
 from hourhand.project import Project
 

@@ -6,7 +6,7 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
-from hourhand.aws.inventory import alarm_prefix
+from hourhand.aws.ops.inventory import alarm_prefix
 
 
 def alarm_arns(scope: Construct, name: str = "*") -> str:

@@ -33,6 +33,11 @@ class VirtualClock:
         self._now = max(self._now, instant)
 
 
+def within(span: timedelta, instant: datetime | None, now: datetime) -> bool:
+    """On either side of now, so that a time written by a clock that was far ahead counts as old."""
+    return instant is not None and abs(now - instant) < span
+
+
 def micros(instant: datetime) -> int:
     """An instant as the stores index it."""
     return (instant - EPOCH) // timedelta.resolution

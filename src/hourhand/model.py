@@ -88,6 +88,18 @@ class Status(StrEnum):
     UNSUBSCRIBED = "unsubscribed"
 
 
+class Actor(StrEnum):
+    """Who changed a subscription."""
+
+    API = "api"
+    IMPORT = "import"
+    OPERATOR = "operator"
+    """Through a command or the console."""
+    RECIPIENT = "recipient"
+    PROVIDER = "provider"
+    """A webhook's receiver, which answered that it is gone."""
+
+
 class State(StrEnum):
     PENDING = "pending"
     CLAIMED = "claimed"
@@ -189,13 +201,15 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     key: SubscriptionKey
     to: str
     name: str = ""
+    tenant: str = ""
+    """The customer that the recipient belongs to."""
     locale: str = ""
     params: dict[str, Any] = {}
     schedule: str
     """`Schedule.dump()`. Kept as text, so that one that no longer loads cannot break a page."""
     status: Status = Status.ACTIVE
-    held: bool = False
-    """The team paused it, so the recipient cannot start it again, even by way of an unsubscribe."""
+    paused_by_team: bool = False
+    """The recipient cannot start it again, even by way of an unsubscribe."""
     deleted: bool = False
     """A deleted subscription stays, without its address, to keep its revision and any opt-out."""
     revision: int = 1
@@ -203,6 +217,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     active_from: int = 1
     """The revision of the latest create or resume. Rows staged before it are void."""
     changed_at: Instant
+    changed_by: Actor | None = None
+    """None if it was last changed before this was recorded."""
     owes_since: Instant
     """The latest create, resume or change of schedule: today's calendar holds from here on."""
     cursor: Cursor | None = None
@@ -212,7 +228,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     carried: tuple[Carried, ...] = ()
     """Stands in for the calendar up to `owes_since`, which has times that were never owed."""
     next_due_at: Instant | None = None
-    """The due index's key: the cursor's instant or, while set aside, when to look again."""
+    """The cursor's instant or, while set aside, when to look again."""
     last_sent: date | None = None
     """Dates up to this one were sent by another system."""
     chosen: tuple[str, ...] = ()
@@ -222,6 +238,13 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     problem_since: Instant | None = None
     expires_at: Instant | None = None
     stamp: int = field(default_factory=new_stamp)
+    unknown: dict[str, Any] = {}
+    """Fields that a later version wrote. They are stored again as they were."""
+
+    @property
+    def look_at(self) -> datetime | None:
+        """When the tick must next look at it: the due index's key."""
+        return self.next_due_at
 
     @property
     def active(self) -> bool:
@@ -237,6 +260,7 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     detail: str = ""
     origin: Origin = Origin.SCHEDULE
     revision: int
+    tenant: str = ""
     zone: str
     anchor: date | None = None
     """The date that the rule names, where business days moved it to another."""
@@ -269,6 +293,7 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """As in `Outcome`."""
     artifact: bool = False
     stamp: int = field(default_factory=new_stamp)
+    unknown: dict[str, Any] = {}
 
     @property
     def open(self) -> bool:
@@ -309,17 +334,16 @@ class NoteKey(NamedTuple):
     name: str
 
 
-class Note(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A small shared fact: the watermark, a halt, a suppression, an event to publish."""
+class Note(Struct, frozen=True, kw_only=True):
+    """A small shared fact, such as a halt or a suppression. `records.notes` has each kind."""
 
     key: NoteKey
-    value: dict[str, Any]
-    """Plain JSON."""
-    expires_at: datetime | None = None
+    expires_at: Instant | None = None
     stamp: int = field(default_factory=new_stamp)
+    unknown: dict[str, Any] = {}
 
 
-Record = TypeVar("Record", Subscription, Delivery, Note)
+Record = TypeVar("Record", bound=Subscription | Delivery | Note)
 
 
 def changed(record: Record, **fields: Any) -> Record:

@@ -95,11 +95,18 @@ class Store(Protocol):
     def shards(self) -> int:
         """How many parts each index has."""
 
+    @property
+    def format(self) -> int:
+        """What it writes. While this is 1, release 0.1.0 may take the store over again."""
+
     def each_shard(self, read: Callable[[int], T]) -> list[T]:
         """Call `read`, which makes one query of an index, for all the shards side by side."""
 
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
-        """Subscriptions with `next_due_at` up to `until`, oldest first. May be stale."""
+        """Subscriptions with `look_at` up to `until`, oldest first. May be stale."""
+
+    def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
+        """Subscriptions whose `to` is this, in any letter case. It may miss the latest writes."""
 
     def lane(
         self, lane: Lane, report: str, shard: int, until: datetime, after: str | None, limit: int

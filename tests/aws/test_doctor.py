@@ -15,16 +15,16 @@ import pytest
 from botocore.awsrequest import AWSResponse
 from botocore.validate import validate_parameters
 
-from hourhand.aws.doctor import judge_tzdata
-from hourhand.aws.drills import ACCOUNT, SIMULATOR, prove_delivery
-from hourhand.aws.findings import checked
-from hourhand.aws.inventory import OUTPUT
+from hourhand.aws.ops.doctor import judge_tzdata
+from hourhand.aws.ops.drills import ACCOUNT, SIMULATOR, prove_delivery
+from hourhand.aws.ops.findings import checked
+from hourhand.aws.ops.inventory import OUTPUT
 from hourhand.dispatch.tick import tick
 from hourhand.errors import ComposeError
 from hourhand.model import Answer, Policy
-from hourhand.service import switch
-from hourhand.service.feedback import record_feedback
-from hourhand.service.status import status
+from hourhand.service.deliveries.feedback import record_feedback
+from hourhand.service.health import switch
+from hourhand.service.health.status import status
 from tests.support.cli import Cli
 from tests.support.world import World, at
 

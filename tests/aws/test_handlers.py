@@ -22,8 +22,8 @@ from hourhand.dispatch import tick as dispatch_tick
 from hourhand.dispatch.events import announce
 from hourhand.model import Settings, State
 from hourhand.project import load_project
-from hourhand.service import switch
-from hourhand.service.status import status
+from hourhand.service.health import switch
+from hourhand.service.health.status import status
 from tests.aws.tampering import intercept, watch
 from tests.support import emulators
 from tests.support.projects import write_project

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from hourhand.aws import redrive
+from hourhand.aws.ops import redrive
 from hourhand.model import DeliveryKey, Pack
 from tests.support.cli import Cli, new_project
 from tests.support.stores import clients_of, new_sqs_queue

@@ -8,9 +8,10 @@ from pynamodb.exceptions import PutError
 
 from hourhand.aws import schema, store
 from hourhand.aws.clients import UnfinishedBatchError
-from hourhand.aws.store import LAYOUT, DynamoStore
+from hourhand.aws.store import DynamoStore
 from hourhand.errors import HourhandError
 from hourhand.model import FORMAT_VERSION, Reason, State, changed
+from hourhand.records.notes import LAYOUT
 from tests.aws.tampering import intercept, watch
 from tests.contract.records import NOW, delivery, insert, subscription, walk
 from tests.support.stores import create_tables, new_store
@@ -148,7 +149,7 @@ def test_a_running_process_learns_of_more_shards(open_store, monkeypatch):
 def test_tables_of_a_newer_format_are_refused(open_store):
     notes = open_store().notes
     layout = notes.get([LAYOUT])[LAYOUT]
-    notes.swap([(layout, changed(layout, value={"format": FORMAT_VERSION + 1}))])
+    notes.swap([(layout, changed(layout, format=FORMAT_VERSION + 1))])
     with pytest.raises(HourhandError, match="Upgrade Hourhand"):
         open_store()
 

@@ -11,7 +11,7 @@ from hourhand.local.wiring import Machine
 from hourhand.model import Answer
 from hourhand.project import load_project
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_draft
+from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import Simulation
 from tests.support.cli import new_project
 from tests.support.world import fields, ledger

@@ -8,7 +8,7 @@ from hourhand.links import Links
 from hourhand.local.wiring import Machine
 from hourhand.model import DeliveryKey
 from hourhand.project import examples_root, load_project
-from hourhand.service.suppressions import suppress
+from hourhand.service.privacy.suppressions import suppress
 from tests.support.cli import Cli
 from tests.support.servers import DROP, HttpServer, SmtpServer
 

@@ -6,9 +6,10 @@ from hourhand import calendar
 from hourhand.cli import fields
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.local.wiring import Machine
-from hourhand.model import SubscriptionKey
+from hourhand.model import Actor, SubscriptionKey
 from hourhand.project import load_project
-from hourhand.service import drafts, subscriptions
+from hourhand.service import subscriptions
+from hourhand.service.subscriptions import drafts
 from tests.support.cli import new_project
 
 KEY = ["007", "daily-summary"]
@@ -78,13 +79,13 @@ def test_a_pause_outlasts_a_put(cli):
 
 
 def test_only_resubscribe_undoes_an_unsubscribe(cli):
-    unsubscribe(engine_of(cli), SubscriptionKey(*KEY), by="recipient")
+    unsubscribe(engine_of(cli), SubscriptionKey(*KEY), by=Actor.RECIPIENT)
     assert "resubscribe" in cli.refused("resume", *KEY)
     assert cli.json("resume", *KEY, "--resubscribe")[0]["status"] == "active"
 
 
 def test_put_says_when_it_kept_the_recipients_choice(cli):
-    subscriptions.edit(engine_of(cli), SubscriptionKey(*KEY), {"at": "06:00"}, by_recipient=True)
+    subscriptions.edit(engine_of(cli), SubscriptionKey(*KEY), {"at": "06:00"}, by=Actor.RECIPIENT)
     assert "recipient's own `at`" in cli.ok("put", *KEY, *FIELDS).stderr
     assert cli.json("put", *KEY, *FIELDS, "--overwrite")[0]["at"] == "08:00"
 

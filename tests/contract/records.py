@@ -20,7 +20,7 @@ def delivery(account="a", report="daily", label="", day=TODAY, slot=0, request="
 
 
 def note(kind="a", name="daily", **fields):
-    return Note(key=NoteKey(kind, name), **{"value": {"n": [1, "é", None]}} | fields)
+    return Note(key=NoteKey(kind, name), **{"unknown": {"n": [1, "é", None]}} | fields)
 
 
 def insert(table, records):

@@ -15,8 +15,8 @@ import urllib3
 
 from hourhand.client import Client, HourhandError
 from hourhand.client.sigv4 import Signer
-from tests.api.test_suite import LATER, TestThroughTheClient
 from tests.support.deployed import NAME
+from tests.web.api.test_suite import LATER, TestThroughTheClient
 
 __all__ = ["TestThroughTheClient"]
 

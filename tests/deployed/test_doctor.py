@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 
-from hourhand.aws.drills import ACCOUNT, SIMULATOR
-from hourhand.aws.inventory import read_inventory
+from hourhand.aws.ops.drills import ACCOUNT, SIMULATOR
+from hourhand.aws.ops.inventory import read_inventory
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_draft
-from hourhand.service.send_now import send_now
+from hourhand.service.deliveries.send_now import send_now
+from hourhand.service.subscriptions.drafts import parse_draft
 from tests.support.cli import Cli
 from tests.support.deployed import NAME
 from tests.support.ses_events import ses_event

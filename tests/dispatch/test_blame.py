@@ -9,8 +9,9 @@ import pytest
 from hourhand.channels.smtp import SmtpChannel
 from hourhand.dispatch.tick import tick
 from hourhand.model import Answer, Message
-from hourhand.service import actions, suppressions
-from hourhand.service.status import status
+from hourhand.service.deliveries import actions
+from hourhand.service.health.status import status
+from hourhand.service.privacy import suppressions
 from tests.support.servers import SmtpServer
 from tests.support.world import World, at, on_each_platform
 

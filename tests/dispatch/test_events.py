@@ -1,11 +1,14 @@
 import msgspec
 import pytest
 
-from hourhand.dispatch.events import GIVE_UP_AFTER, KIND, announce, any_filed, publish
+from hourhand.dispatch.events import GIVE_UP_AFTER, announce, any_filed, publish
 from hourhand.dispatch.revise import unsubscribe
-from hourhand.model import Answer, Event, Outcome
-from hourhand.service import accounts, subscriptions, suppressions
-from hourhand.service.status import status
+from hourhand.model import Actor, Answer, Event, Outcome
+from hourhand.records.formats import to_format_1
+from hourhand.records.notes import EVENTS
+from hourhand.service import subscriptions
+from hourhand.service.health.status import status
+from hourhand.service.privacy import accounts, suppressions
 from tests.support.operating import on_each_store, once, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at
@@ -33,9 +36,9 @@ def eventful(**settings):
     world.save()
     world.provider.answers(Answer.PERMANENT, until=at("01-05 00:00"))
     world.until("01-04 10:00")
-    subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by_recipient=True)
+    subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by=Actor.RECIPIENT)
     for _ in range(2):
-        unsubscribe(world.engine, KEY, by="recipient")
+        unsubscribe(world.engine, KEY, by=Actor.RECIPIENT)
         suppressions.suppress(world.engine, "a1@example.com", "bounced")
     return world
 
@@ -151,8 +154,10 @@ def test_one_destination_neither_waits_for_the_other_nor_hears_twice(mended):
 def test_an_event_that_has_failed_still_reads_as_a_plain_event():
     world, backend = filed(listening(), "news", 1), Backend(up=False)
     offered(world, backend)
-    [note] = world.engine.store.notes.page(KIND, None, 9).items
-    assert [msgspec.convert(note.value, Event)] == backend.events
+    [note] = world.engine.store.notes.page(EVENTS.name, None, 9).items
+    assert [
+        msgspec.convert(msgspec.json.decode(to_format_1(note))["value"], Event)
+    ] == backend.events
 
 
 @pytest.mark.parametrize("erase_first", [True, False])

@@ -9,13 +9,13 @@ import pytest
 
 from hourhand import Schedule
 from hourhand.dispatch import revise
-from hourhand.model import Quota
+from hourhand.model import Actor, Quota
 from hourhand.service import subscriptions
-from hourhand.service.audit import audit
-from hourhand.service.backfill import backfill
-from hourhand.service.deliveries import Selection
-from hourhand.service.explain import explain
-from hourhand.service.forecast import forecast
+from hourhand.service.deliveries.audit import audit
+from hourhand.service.deliveries.backfill import backfill
+from hourhand.service.deliveries.explain import explain
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.subscriptions.forecast import forecast
 from hourhand.simulator.scenario import read_scenario, replay
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, ledger
@@ -160,7 +160,7 @@ def test_it_does_not_matter_who_edits(by):
     world = in_paris("01-04 11:07", RULES["times"])
 
     if by == "recipient":
-        subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by_recipient=True)
+        subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by=Actor.RECIPIENT)
     else:
         subscriptions.save(world.engine, [world.draft("a1", zone="Asia/Tokyo", at=HOURS)])
 

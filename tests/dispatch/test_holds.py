@@ -6,10 +6,11 @@ from datetime import timedelta
 import pytest
 
 from hourhand.channels.smtp import SmtpChannel
-from hourhand.dispatch.holds import halt_key, hold_key
-from hourhand.dispatch.writes import drop_note, put_note, read_note
 from hourhand.model import Answer, Outcome
-from hourhand.service.status import status
+from hourhand.records.holds import halt_key, hold_key
+from hourhand.records.writes import drop_note, read_note
+from hourhand.service.health.status import status
+from tests.support.notes import plant
 from tests.support.operating import watch
 from tests.support.servers import closed_port
 from tests.support.world import World, at, due_now, on_each_platform
@@ -35,7 +36,7 @@ def test_a_halt_stops_a_batch_within_seconds_and_loses_nothing():
     send = world.provider.send
 
     def send_and_halt(message):
-        put_note(world.engine.store, halt_key("daily"), {})
+        plant(world.engine.store, halt_key("daily"), {})
         world.clock.sleep(1)
         return send(message)
 
@@ -50,7 +51,7 @@ def test_a_halt_stops_a_batch_within_seconds_and_loses_nothing():
 def test_a_held_worker_returns_within_seconds():
     world = World(platform="aws")
     world.save_many(2500)
-    put_note(world.engine.store, halt_key(None), {})
+    plant(world.engine.store, halt_key(None), {})
 
     assert world.until("01-04 10:00").outcomes == ["01-04 pending halted"] * 2500
     assert len(world.workers.invocations) == 3
@@ -139,6 +140,6 @@ def test_a_hold_made_by_a_clock_that_was_ahead_does_not_last_until_then(until):
     world = World()
     world.save()
     value = {"reason": "provider_down", "until": until, "since": until, "detail": ""}
-    put_note(world.engine.store, hold_key("daily"), value)
+    plant(world.engine.store, hold_key("daily"), value)
 
     assert world.until("01-04 09:01").sent == ["01-04"]

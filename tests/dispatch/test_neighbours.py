@@ -5,10 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from hourhand.dispatch import hashed, transitions
+from hourhand.dispatch import transitions
 from hourhand.errors import ComposeError
 from hourhand.model import Answer, Outcome
-from hourhand.service import subscriptions, suppressions
+from hourhand.records.notes import SUPPRESSIONS
+from hourhand.service import subscriptions
+from hourhand.service.privacy import suppressions
 from hourhand.simulator.simulation import BlankComposer
 from tests.support.damage import damage
 from tests.support.world import World, at, on_each_platform
@@ -226,7 +228,7 @@ def test_a_suppression_that_cannot_be_read_keeps_only_its_own_address_waiting(pl
     world = World(platform=platform)
     world.save_many(50)
     suppressions.suppress(world.engine, "a7@example.com")
-    key = hashed.key_for(world.engine, hashed.SUPPRESSION, "a7@example.com")
+    key = world.engine.hashed.key_for(SUPPRESSIONS, "a7@example.com")
     damage(world.engine.store, "notes", key)
 
     outcomes = Counter(world.until("01-04 09:00:10").outcomes)

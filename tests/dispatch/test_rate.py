@@ -7,12 +7,11 @@ from itertools import accumulate, pairwise
 
 import pytest
 
-from hourhand.dispatch.blame import SENDERS
-from hourhand.dispatch.quota import QUOTA
-from hourhand.dispatch.rate import PACE
-from hourhand.dispatch.writes import put_note, read_note
 from hourhand.model import Answer, Outcome, Policy, Quota
+from hourhand.records.notes import PACE, QUOTA, SENDERS
+from hourhand.records.writes import read_note
 from hourhand.simulator.simulation import BlankComposer
+from tests.support.notes import plant
 from tests.support.operating import watch
 from tests.support.world import World, at, due_now, on_each_platform
 
@@ -75,7 +74,7 @@ def test_a_worker_books_no_time_past_its_deadline():
     left = world.deliver(keys, at("01-04 09:01"))
 
     assert (len(world.sent), len(left.later)) == (120, 880)
-    assert read_note(world.engine.store, PACE).value["free_at"] == "2027-01-04T09:01:00Z"
+    assert read_note(world.engine.store, PACE).free_at == at("01-04 09:01")
 
 
 def test_a_rate_of_a_few_mails_a_minute_drains_on_the_stack():
@@ -104,7 +103,7 @@ def test_messages_that_wait_very_often_are_never_dead_letters(monkeypatch):
 def test_a_timeline_that_has_run_away_stops_no_mail(value):
     world = World(settings={"send_rate": 5})
     world.save()
-    put_note(world.engine.store, PACE, value)
+    plant(world.engine.store, PACE, value)
 
     assert world.until("01-04 09:01").sent == ["01-04"]
 
@@ -304,6 +303,6 @@ def test_a_source_that_is_always_slow_still_gets_the_whole_rate(platform):
 def test_a_note_of_the_workers_that_makes_no_sense_is_begun_afresh(key):
     world = World(settings={"send_rate": 10})
     world.save_many(20)
-    put_note(world.engine.store, key, {"free_at": 1, "read_at": 1})
+    plant(world.engine.store, key, {"free_at": 1, "read_at": 1, "senders": 1})
 
     assert world.until("01-04 09:01").outcomes == ["01-04 sent"] * 20

@@ -7,9 +7,10 @@ from hourhand import Schedule
 from hourhand.calendar import data_version
 from hourhand.dispatch import recompute, transitions
 from hourhand.dispatch.reconcile import reconcile
-from hourhand.dispatch.writes import put_note, read_note
 from hourhand.model import Policy, changed
 from hourhand.ports import Measure
+from hourhand.records.writes import read_note
+from tests.support.notes import plant
 from tests.support.stores import new_store
 from tests.support.world import World, at
 
@@ -95,7 +96,7 @@ def upgrade(world, **fields):
     for old in table.page(None, None, 1000).items:
         schedule = Schedule.parse(Schedule.load(old.schedule).to_dict() | fields)
         table.swap([(old, changed(old, schedule=schedule.dump()))])
-    put_note(world.engine.store, recompute.CALENDAR, {"version": "older data"})
+    plant(world.engine.store, recompute.CALENDAR, {"version": "older data"})
     run_reconcile(world)
 
 
@@ -173,7 +174,8 @@ def test_a_save_made_with_other_data_starts_a_recompute(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(recompute, "data_version", lambda: "a laptop's older data")
         world.save("a2")
-    assert read_note(world.engine.store, recompute.CALENDAR).value != {"version": data_version()}
+    assert read_note(world.engine.store, recompute.CALENDAR).version != data_version()
 
     run_reconcile(world)
-    assert read_note(world.engine.store, recompute.CALENDAR).value == {"version": data_version()}
+    done = read_note(world.engine.store, recompute.CALENDAR)
+    assert (done.version, done.after) == (data_version(), None)

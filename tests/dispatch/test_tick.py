@@ -9,7 +9,8 @@ from hourhand.dispatch.stage import stage
 from hourhand.dispatch.tick import scan_shard, tick, watermark
 from hourhand.model import Policy, changed
 from hourhand.ports import Measure, Page
-from hourhand.service import accounts, subscriptions
+from hourhand.service import subscriptions
+from hourhand.service.privacy import accounts
 from hourhand.service.views import subscription_view
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at

@@ -7,18 +7,22 @@ import pytest
 from hourhand.dispatch import recompute, transitions
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick, watermark
-from hourhand.dispatch.unreadable import KIND, unreadable_records
-from hourhand.dispatch.waiting import mark_waiting
-from hourhand.dispatch.writes import put_note, read_apart, read_note
 from hourhand.errors import HourhandError, UnreadableError
 from hourhand.local.store import SqliteStore
 from hourhand.model import DeliveryKey, Lane, State, Status
-from hourhand.service import accounts, audit, deliveries, subscriptions
-from hourhand.service.deliveries import Selection
-from hourhand.service.status import status
+from hourhand.records.notes import SET_ASIDE
+from hourhand.records.unreadable import unreadable_records
+from hourhand.records.waiting import mark_waiting
+from hourhand.records.writes import read_apart, read_note
+from hourhand.service import deliveries, subscriptions
+from hourhand.service.deliveries import audit
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.health.status import status
+from hourhand.service.privacy import accounts
 from hourhand.transfer.exporter import export_rows
 from tests.support.cli import new_project
 from tests.support.damage import damage, overwrite, stored_text
+from tests.support.notes import plant
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at
 
@@ -82,7 +86,7 @@ def test_49_of_50_are_staged_and_the_other_is_listed_until_it_is_mended(store, f
     assert unreadable_records(store) == []
     run(reconcile, world, "01-04 08:57")
     assert take_jobs(world) == ["a1"]
-    assert all(note.expires_at for note in store.notes.page(KIND, None, 10).items)
+    assert all(note.expires_at for note in store.notes.page(SET_ASIDE.name, None, 10).items)
 
 
 @pytest.mark.parametrize("body", [b"", b"\xff\xfe", b"{}\n{}", b"null"])
@@ -151,11 +155,11 @@ def test_waking_and_replacing_lost_jobs_go_past_an_unreadable_row(store):
 def test_a_recompute_ends_despite_an_unreadable_subscription(store):
     world = staged(store)
     damage(store, "subscriptions", KEY)
-    put_note(store, recompute.CALENDAR, {"version": "older"})
+    plant(store, recompute.CALENDAR, {"version": "older"})
 
     run(reconcile, world, "01-04 08:56")
 
-    assert read_note(store, recompute.CALENDAR).value == {"version": recompute.data_version()}
+    assert read_note(store, recompute.CALENDAR).version == recompute.data_version()
 
 
 def test_a_subscription_with_an_unreadable_row_can_still_be_paused(store):
@@ -211,7 +215,7 @@ def test_an_erase_removes_unreadable_records_and_presumes_an_opt_out(store):
 
     assert (erased.subscriptions, erased.deliveries) == (1, 1)
     assert stored_text(store, "subscriptions", KEY) is stored_text(store, "deliveries", ROW) is None
-    assert "a1" not in str([note.value for note in store.notes.page(KIND, None, 10).items])
+    assert "a1" not in str(store.notes.page(SET_ASIDE.name, None, 10).items)
     assert stored_text(store, "deliveries", other)
     world.save()
     assert world.subscription.status is Status.UNSUBSCRIBED

@@ -9,19 +9,15 @@ import pytest
 
 from functions.reconcile.handler import handler
 from hourhand.dispatch import transitions
-from hourhand.dispatch.holds import hold_key
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.waiting import (
-    WAITING,
-    clear_waiting,
-    mark_deferred,
-    mark_waiting,
-    waiting_reports,
-)
-from hourhand.dispatch.writes import put_note, read_note
 from hourhand.model import Lane, Policy, Reason
 from hourhand.ports import Backlog, Measure
+from hourhand.records.holds import hold_key
+from hourhand.records.notes import WAITING
+from hourhand.records.waiting import clear_waiting, mark_deferred, mark_waiting, waiting_reports
+from hourhand.records.writes import read_note
+from tests.support.notes import plant
 from tests.support.stores import clients_of, new_store
 from tests.support.world import World, at
 
@@ -163,7 +159,7 @@ def test_a_probe_wakes_ten_rows_and_all_wake_if_nobody_probes():
     store = put_off(world, "01-04 09:00")
     mark_waiting(store, "daily", world.clock.now())
     hold = {"reason": "provider_down", "until": at("01-04 09:05").isoformat(), "detail": ""}
-    put_note(store, hold_key("daily"), hold)
+    plant(store, hold_key("daily"), hold)
 
     counts = []
     for when in ("01-04 09:04", "01-04 09:05", "01-04 09:07"):

@@ -10,15 +10,16 @@ import pytest
 
 from hourhand import HourhandError
 from hourhand.aws.limits import WORKER_RESERVE
-from hourhand.dispatch.quota import QUOTA
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.worker import Worker
-from hourhand.dispatch.writes import put_note
 from hourhand.errors import ComposeError
 from hourhand.model import Answer, Outcome
 from hourhand.ports import Measure
-from hourhand.service import subscriptions, suppressions
+from hourhand.records.notes import QUOTA
+from hourhand.service import subscriptions
+from hourhand.service.privacy import suppressions
 from hourhand.simulator.simulation import BlankComposer
+from tests.support.notes import plant
 from tests.support.operating import once, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, due_now
@@ -49,7 +50,7 @@ def test_sixteen_racing_workers_send_once(store, tmp_path):
     all_have_read = Barrier(16, timeout=60)
     composer = Source(lambda: all_have_read.wait() + 1)
     world, keys = due_now(store=new_store(store, tmp_path))
-    put_note(world.engine.store, QUOTA, {"quota": {}, "read_at": world.clock.now().isoformat()})
+    plant(world.engine.store, QUOTA, {"quota": {}, "read_at": world.clock.now().isoformat()})
     workers = [Worker(world.engine, composer, {"email": world.provider}) for _ in range(16)]
     with ThreadPoolExecutor(16) as pool:
         left = list(

@@ -10,8 +10,9 @@ from functools import partial
 from itertools import pairwise
 
 from hourhand.model import Answer, Policy
-from hourhand.service import subscriptions, switch
-from hourhand.service.drafts import parse_draft
+from hourhand.service import subscriptions
+from hourhand.service.health import switch
+from hourhand.service.subscriptions.drafts import parse_draft
 from tests.faults.promises import expect
 from tests.support.world import fields
 

@@ -14,8 +14,10 @@ from hourhand import HourhandError, Schedule
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
 from hourhand.model import Policy, Settings
-from hourhand.service import health, subscriptions, suppressions
-from hourhand.service.drafts import parse_draft
+from hourhand.service import subscriptions
+from hourhand.service.health import diagnosis as health
+from hourhand.service.privacy import suppressions
+from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import virtual_engine
 from tests.faults import crowd, platforms, unreliable
 from tests.faults.processes import Scheduler

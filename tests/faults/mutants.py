@@ -30,7 +30,7 @@ from hourhand.dispatch import (
 from hourhand.dispatch.entry import Entry
 from hourhand.dispatch.shift import NO_DEADLINE
 from hourhand.model import Answer, Lane, Reason
-from hourhand.service import suppressions
+from hourhand.service.privacy import suppressions
 from tests.faults import unreliable
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from hourhand.dispatch.rate import PACE
 from hourhand.model import Answer, DeliveryKey
+from hourhand.records.notes import PACE
 from tests.faults.processes import Process, current
 from tests.faults.promises import expect
 
@@ -88,9 +88,9 @@ class Sending:
 
     def noted(self, old, new):
         deadline = current().deadline
-        if new.key == PACE and deadline and new.value["ever"] > (old.value["ever"] if old else 0):
+        if new.key == PACE and deadline and new.ever > (old.ever if old else 0):
             step = timedelta(seconds=1 / self._settings.send_rate)
-            last = datetime.fromisoformat(new.value["free_at"]) - step
+            last = new.free_at - step
             expect(last <= deadline, "6: time was booked past the worker's deadline", new)
 
     def _judge_doubt(self, mark, row):

@@ -9,12 +9,12 @@ import pytest
 
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.transitions import waiting
-from hourhand.dispatch.waiting import mark_waiting
 from hourhand.local.wiring import Machine
 from hourhand.model import Policy
 from hourhand.project import init_project, load_project
+from hourhand.records.waiting import mark_waiting
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_draft
+from hourhand.service.subscriptions.drafts import parse_draft
 from tests.support.cli import Cli
 from tests.support.processes import running, soon, wait_until
 from tests.support.servers import LimitedSmtpServer, SmtpServer

@@ -10,10 +10,11 @@ from hourhand.errors import ConflictError, NotFoundError
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.local.journal import Journal
 from hourhand.local.queue import SqliteQueue
-from hourhand.model import Answer, Message, Status, SubscriptionKey
-from hourhand.service import accounts, subscriptions, suppressions
-from hourhand.service.feedback import record_feedback
-from hourhand.service.send_now import send_now
+from hourhand.model import Actor, Answer, Message, Status, SubscriptionKey
+from hourhand.service import subscriptions
+from hourhand.service.deliveries.feedback import record_feedback
+from hourhand.service.deliveries.send_now import send_now
+from hourhand.service.privacy import accounts, suppressions
 from hourhand.simulator.simulation import Simulation
 from tests.support.operating import on_each_store, once, rewire, watch
 from tests.support.stores import clients_of, new_store
@@ -126,7 +127,9 @@ def test_an_erase_that_crashed_at_any_write_is_finished_by_the_next(tmp_path, mo
         folder = tmp_path / str(fatal)
         folder.mkdir()
         world, writes = eventful(on_disk(folder), "secret-1001"), count(1)
-        unsubscribe(world.engine, SubscriptionKey("secret-1001", "daily", "second"), by="recipient")
+        unsubscribe(
+            world.engine, SubscriptionKey("secret-1001", "daily", "second"), by=Actor.RECIPIENT
+        )
         store = world.engine.store
 
         def crash(records, fatal=fatal, writes=writes):

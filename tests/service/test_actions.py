@@ -4,14 +4,15 @@ import msgspec
 import pytest
 
 from hourhand.dispatch.reconcile import reconcile
-from hourhand.dispatch.writes import update
 from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Answer, Origin, Outcome, Quota, State, changed
-from hourhand.service import actions, subscriptions
-from hourhand.service.actions import Action, act, act_on
-from hourhand.service.deliveries import Selection
-from hourhand.service.feedback import record_feedback
-from hourhand.service.send_now import send_now
+from hourhand.records.writes import update
+from hourhand.service import subscriptions
+from hourhand.service.deliveries import actions
+from hourhand.service.deliveries.actions import Action, act, act_on
+from hourhand.service.deliveries.feedback import record_feedback
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.deliveries.send_now import send_now
 from tests.support.operating import answered, failed, on_each_store, once, rewire, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at, due_now

@@ -7,10 +7,10 @@ import pytest
 from hourhand.errors import HourhandError
 from hourhand.model import Answer, DeliveryKey, Origin, Settings, State
 from hourhand.service import subscriptions
-from hourhand.service.actions import Action, act_on
-from hourhand.service.audit import audit
-from hourhand.service.backfill import backfill
-from hourhand.service.deliveries import Selection
+from hourhand.service.deliveries.actions import Action, act_on
+from hourhand.service.deliveries.audit import audit
+from hourhand.service.deliveries.backfill import backfill
+from hourhand.service.deliveries.finding import Selection
 from tests.support.operating import answered, lose, on_each_store, rewire, tamper, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at

@@ -15,8 +15,8 @@ from hourhand.local.wiring import Machine
 from hourhand.model import Reason
 from hourhand.project import load_project
 from hourhand.service import subscriptions
-from hourhand.service.clock_jump import jumped_to, mend_clock
-from hourhand.service.status import status
+from hourhand.service.health.clock_jump import jumped_to, mend_clock
+from hourhand.service.health.status import status
 from hourhand.simulator.simulation import Simulation
 from tests.support.cli import new_project
 from tests.support.stores import new_store

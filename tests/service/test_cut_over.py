@@ -7,15 +7,15 @@ import pytest
 
 from hourhand import HourhandError, Schedule
 from hourhand.model import Cursor
-from hourhand.pages.upcoming import upcoming
 from hourhand.project import load_project
 from hourhand.service import subscriptions
+from hourhand.service.subscriptions.upcoming import upcoming
 from hourhand.transfer.importer import Options, import_file
-from tests.api.served import InProcess
 from tests.support.cli import new_project
 from tests.support.operating import tamper
 from tests.support.projects import write_project
 from tests.support.world import KEY, World, at, fields
+from tests.web.api.served import InProcess
 
 FAR = date(2999, 12, 31)
 FREQUENT = {"every": None, "at": None, "cron": "*/5 * * * *"}

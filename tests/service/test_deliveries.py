@@ -5,7 +5,7 @@ import pytest
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Answer, State
 from hourhand.service import deliveries
-from hourhand.service.deliveries import Selection, find
+from hourhand.service.deliveries.finding import Selection, find
 from hourhand.service.tokens import write_token
 from tests.support.operating import failed, on_each_store, rewire, watch
 from tests.support.stores import new_store

@@ -4,18 +4,20 @@ from datetime import date, timedelta
 import msgspec
 import pytest
 
-from hourhand.dispatch.holds import hold_key
 from hourhand.dispatch.transitions import waiting
-from hourhand.dispatch.writes import put_note
 from hourhand.errors import HourhandError
 from hourhand.model import Answer, Origin, Policy, Reason, State, changed
-from hourhand.service import subscriptions, suppressions, switch
-from hourhand.service.explain import explain, explanation_view
-from hourhand.service.feedback import record_feedback
-from hourhand.service.send_now import send_now
-from hourhand.service.timeline import outcome, timeline
+from hourhand.records.holds import hold_key
+from hourhand.service import subscriptions
+from hourhand.service.deliveries.explain import explain, explanation_view
+from hourhand.service.deliveries.feedback import record_feedback
+from hourhand.service.deliveries.send_now import send_now
+from hourhand.service.deliveries.timeline import outcome, timeline
+from hourhand.service.health import switch
+from hourhand.service.privacy import suppressions
 from hourhand.service.wording import duration
 from tests.support.damage import damage
+from tests.support.notes import plant
 from tests.support.operating import answered, lose, on_each_store, rewire, tamper
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at
@@ -129,7 +131,7 @@ def test_a_halt_and_a_suppression_are_named():
 
 def hold(world, report, until):
     value = {"reason": "provider_down", "until": at(until).isoformat(), "detail": "535 No"}
-    put_note(world.engine.store, hold_key(report), value)
+    plant(world.engine.store, hold_key(report), value)
 
 
 @pytest.mark.parametrize("until", ["01-04 09:00", "01-04 09:30"])

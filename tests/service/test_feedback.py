@@ -2,10 +2,10 @@ from itertools import permutations
 
 import pytest
 
-from hourhand.dispatch.writes import update
 from hourhand.model import Answer, Outcome, Reason, changed
-from hourhand.service import accounts, suppressions
-from hourhand.service.feedback import record_feedback
+from hourhand.records.writes import update
+from hourhand.service.deliveries.feedback import record_feedback
+from hourhand.service.privacy import accounts, suppressions
 from tests.support.world import World, at
 
 AT = {"sent": "09:00:01", "delivered": "09:00:05", "bounced": "09:00:09", "complained": "09:30"}
@@ -86,7 +86,9 @@ def test_a_bounce_counts_once_for_each_copy_even_with_no_row():
 def test_a_bounce_whose_suppression_failed_counts_when_it_comes_again(monkeypatch):
     world = after_a_send(Answer.ACCEPTED)
     with monkeypatch.context() as patch:
-        patch.setattr("hourhand.service.feedback.suppress_bounced", lambda *_, **__: 1 / 0)
+        patch.setattr(
+            "hourhand.service.deliveries.feedback.suppress_bounced", lambda *_, **__: 1 / 0
+        )
         with pytest.raises(ZeroDivisionError):
             hear(world, "bounced")
 

@@ -2,7 +2,7 @@ import pytest
 
 from hourhand.errors import HourhandError
 from hourhand.model import Policy, Quota
-from hourhand.service.forecast import Peak, forecast
+from hourhand.service.subscriptions.forecast import Peak, forecast
 from tests.support.operating import on_each_store, rewire, tamper
 from tests.support.stores import new_store
 from tests.support.world import World, at

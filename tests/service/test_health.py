@@ -4,18 +4,18 @@ from datetime import timedelta
 
 import pytest
 
-from hourhand.dispatch import counts
-from hourhand.dispatch.holds import hold_key
 from hourhand.dispatch.hosts import HANGING
 from hourhand.dispatch.reconcile import reconcile, reconcile_and_survey
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.transitions import claimed, queued, waiting
-from hourhand.dispatch.writes import put_note
 from hourhand.model import Answer, Lane, Outcome, Reason
 from hourhand.ports import Measure
-from hourhand.service.health import measure_problems
-from hourhand.service.status import status
-from hourhand.service.tally import Tally
+from hourhand.records import counts
+from hourhand.records.holds import hold_key
+from hourhand.service.health.diagnosis import measure_problems
+from hourhand.service.health.status import status
+from hourhand.service.health.tally import Tally
+from tests.support.notes import plant
 from tests.support.operating import on_each_store, rewire, watch
 from tests.support.stores import new_store
 from tests.support.world import World, at
@@ -188,7 +188,7 @@ def test_a_hold_whose_time_is_up_is_a_problem_while_mail_waits():
     world = staged()
     hide_messages(world)
     hold = {"reason": "provider_down", "until": at("01-04 08:00").isoformat(), "detail": "535 No"}
-    put_note(world.engine.store, hold_key("daily"), hold)
+    plant(world.engine.store, hold_key("daily"), hold)
     found = seen(world, "08:59")
     assert (found.healthy, len(found.warnings)) == (True, 1)
     assert 'daily is held (provider_down): "535 No".' in seen(world, "09:00:05").problems[0]

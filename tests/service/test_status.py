@@ -4,15 +4,15 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from hourhand.dispatch import counts
-from hourhand.dispatch.counts import Count
 from hourhand.errors import ConflictError, NotFoundError
 from hourhand.model import Answer, Outcome, Policy, State, changed
-from hourhand.service import status as health
-from hourhand.service import switch, trends
-from hourhand.service.actions import Action, act_on
-from hourhand.service.status import status
-from hourhand.service.tally import Tally
+from hourhand.records import counts
+from hourhand.records.counts import Count
+from hourhand.service.deliveries.actions import Action, act_on
+from hourhand.service.health import status as health
+from hourhand.service.health import switch, trends
+from hourhand.service.health.status import status
+from hourhand.service.health.tally import Tally
 from tests.support.operating import answered, on_each_store, rewire, tamper, watch
 from tests.support.stores import new_store
 from tests.support.world import World, at

@@ -7,8 +7,9 @@ from hourhand import HourhandError
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.dispatch.tick import tick
 from hourhand.errors import ConflictError, NotFoundError
-from hourhand.model import Answer
-from hourhand.service import accounts, subscriptions
+from hourhand.model import Actor, Answer
+from hourhand.service import subscriptions
+from hourhand.service.privacy import accounts
 from hourhand.service.views import subscription_view
 from tests.support.world import KEY, World, at
 
@@ -134,7 +135,7 @@ def test_saving_again_never_undoes_a_pause(world):
 
 def test_an_unsubscribe_outlasts_a_save_a_pause_a_resume_and_a_delete(world):
     world.save()
-    unsubscribe(world.engine, KEY, by="recipient")
+    unsubscribe(world.engine, KEY, by=Actor.RECIPIENT)
     world.save(at="10:00")
     subscriptions.pause(world.engine, KEY)
     with pytest.raises(ConflictError, match="unsubscribed"):
@@ -150,7 +151,7 @@ def test_an_unsubscribe_outlasts_a_save_a_pause_a_resume_and_a_delete(world):
 def test_an_unsubscribe_from_an_old_mail_holds_after_an_erase(world):
     world.save()
     accounts.erase(world.engine, "a1")
-    unsubscribe(world.engine, KEY, by="recipient")
+    unsubscribe(world.engine, KEY, by=Actor.RECIPIENT)
 
     assert world.save().subscription.status == "unsubscribed"
 
@@ -188,7 +189,7 @@ def test_a_once_that_can_no_longer_fire_is_refused_unless_unchanged(world):
 
 def test_a_save_keeps_and_names_the_recipients_choice(world):
     world.save()
-    subscriptions.edit(world.engine, KEY, {"at": "07:00", "zone": "UTC"}, by_recipient=True)
+    subscriptions.edit(world.engine, KEY, {"at": "07:00", "zone": "UTC"}, by=Actor.RECIPIENT)
 
     saved = world.save(zone="Europe/Paris")
     assert (saved.kept, saved.subscription.next_due_at) == (("at",), at("01-04 06:00"))

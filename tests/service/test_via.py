@@ -4,7 +4,7 @@ import pytest
 
 from hourhand.channels.outbox import OutboxChannel
 from hourhand.model import Answer, Outcome, changed
-from hourhand.service.explain import explain
+from hourhand.service.deliveries.explain import explain
 from hourhand.service.views import delivery_view
 from tests.support.world import World
 

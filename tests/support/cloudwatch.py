@@ -20,7 +20,7 @@ from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
 from hourhand.dispatch.worker import Worker
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_draft
+from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.loop import VirtualLoop
 from hourhand.simulator.provider import Provider
 from hourhand.simulator.simulation import BlankComposer, virtual_engine

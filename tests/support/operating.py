@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from hourhand.dispatch.writes import update
 from hourhand.model import Answer, changed
+from hourhand.records.writes import update
 from hourhand.simulator.simulation import Simulation
 from tests.support.world import KEY, World, at
 

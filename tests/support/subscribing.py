@@ -4,8 +4,8 @@ import dataclasses
 from datetime import UTC, datetime, timedelta
 
 from hourhand.clock import VirtualClock
-from hourhand.service.drafts import parse_draft
-from hourhand.service.subscriptions import save
+from hourhand.service.subscriptions.changes import save
+from hourhand.service.subscriptions.drafts import parse_draft
 
 
 def fields(account, due_at, report="reminder"):

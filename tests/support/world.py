@@ -8,11 +8,11 @@ from functools import partial
 import pytest
 
 from hourhand.dispatch.worker import Worker
-from hourhand.dispatch.writes import pages
 from hourhand.model import Policy, Settings, SubscriptionKey
 from hourhand.observers import Observers
+from hourhand.records.writes import pages
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_draft
+from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.provider import Provider
 from hourhand.simulator.simulation import Simulation, virtual_engine
 

@@ -9,8 +9,9 @@ import pytest
 
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.errors import HourhandError
-from hourhand.model import SubscriptionKey
-from hourhand.service import accounts, subscriptions, suppressions
+from hourhand.model import Actor, SubscriptionKey
+from hourhand.service import subscriptions
+from hourhand.service.privacy import accounts, suppressions
 from hourhand.transfer.exporter import export_rows, write_csv, write_json_lines
 from tests.support.stores import new_store
 from tests.support.world import KEY, World
@@ -32,12 +33,12 @@ def busy(world):
     for n, name in enumerate(NAMES):
         world.save(f"-{n}", name=name, params={"k": name}, at=["09:00", "17:00"], locale="de_DE")
     world.save(every="month", on="last business day", holidays="US", closed=["2027-01-29"])
-    subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by_recipient=True)
+    subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by=Actor.RECIPIENT)
     subscriptions.edit(world.engine, key("-4"), {"at": "17:00"})
     world.until("01-05 12:00")
     subscriptions.pause(world.engine, key("-0"))
     for account in ("-1", "-2"):
-        unsubscribe(world.engine, key(account), by="recipient")
+        unsubscribe(world.engine, key(account), by=Actor.RECIPIENT)
     subscriptions.delete(world.engine, key("-2"))
     suppressions.suppress(world.engine, "gone@example.com", "bounced")
     return world
@@ -115,7 +116,7 @@ def test_a_finished_reminder_does_not_stop_the_move(world, load):
 
 def test_an_erased_opt_out_is_carried_under_the_same_seed_and_refused_under_another(world, load):
     world.save()
-    unsubscribe(world.engine, KEY, by="recipient")
+    unsubscribe(world.engine, KEY, by=Actor.RECIPIENT)
     accounts.erase(world.engine, "a1")
     same, other = World(), World()
     other.engine = replace(other.engine, hash_key=lambda: b"another")

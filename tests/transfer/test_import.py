@@ -3,6 +3,7 @@ import json
 import pytest
 
 from hourhand.errors import HourhandError
+from hourhand.model import Actor
 from hourhand.service import subscriptions
 from tests.support.cli import new_project
 from tests.support.damage import damage, stored_text
@@ -52,14 +53,14 @@ def test_a_past_once_is_found_before_anything_is_saved(load, stored):
 
 def test_a_clash_with_a_recipients_choice_is_found_before_anything_is_saved(world, load, stored):
     world.save()
-    subscriptions.edit(world.engine, KEY, {"at": "07:00"}, by_recipient=True)
+    subscriptions.edit(world.engine, KEY, {"at": "07:00"}, by=Actor.RECIPIENT)
     summary = load(f"account,to,cron\na0,b@example.com,\n{A1},0 9 * * *\n")
     assert ([row.line for row in summary.bad_rows], list(stored("to"))) == ([3], ["a1"])
 
 
 def test_a_recipients_choice_is_kept_and_named_unless_overwritten(world, load):
     world.save()
-    subscriptions.edit(world.engine, KEY, {"at": "07:00"}, by_recipient=True)
+    subscriptions.edit(world.engine, KEY, {"at": "07:00"}, by=Actor.RECIPIENT)
     assert [(row.line, row.fields) for row in load(people([1])).kept_rows] == [(2, ("at",))]
     assert "07:00" in world.subscription.schedule
     load(people([1]), overwrite=True)

@@ -9,8 +9,6 @@ from typing import TypeVar
 from hourhand.aws import schema
 from hourhand.aws.clients import Clients
 from hourhand.aws.table import DynamoTable, Place
-from hourhand.decoding import Decoder, ledger_rows
-from hourhand.dispatch.unreadable import set_aside
 from hourhand.errors import HourhandError, Unreadable
 from hourhand.model import (
     FORMAT_VERSION,
@@ -21,10 +19,14 @@ from hourhand.model import (
     NoteKey,
     Subscription,
     SubscriptionKey,
+    changed,
 )
 from hourhand.ports import Page
+from hourhand.records.decoding import Decoder, ledger_rows
+from hourhand.records.notes import LAYOUT, Layout
+from hourhand.records.unreadable import set_aside
+from hourhand.records.writes import read_note
 
-LAYOUT = NoteKey("store", "layout")
 LAYOUT_SECONDS = 60
 
 T = TypeVar("T")
@@ -64,6 +66,14 @@ class DynamoStore:
             self._agree_on_layout()
         return self._read_shards
 
+    @property
+    def format(self) -> int:
+        return 2
+
+    def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
+        items, following = self.subscriptions.page(None, after, limit)
+        return Page([each for each in items if each.to.lower() == address.lower()], following)
+
     def each_shard(self, read: Callable[[int], T]) -> list[T]:
         return self._clients.each(read, range(self.shards))
 
@@ -90,9 +100,9 @@ class DynamoStore:
         set_aside(self.notes, records)
 
     def _due_place(self, subscription: Subscription) -> Place | None:
-        if subscription.next_due_at is None:
+        if subscription.look_at is None:
             return None
-        return str(self._shard(subscription.key)), subscription.next_due_at
+        return str(self._shard(subscription.key)), subscription.look_at
 
     def _lane_place(self, delivery: Delivery) -> Place | None:
         if (lane := delivery.lane) is None:
@@ -105,19 +115,16 @@ class DynamoStore:
 
     def _agree_on_layout(self) -> None:
         while True:
-            note = self.notes.get([LAYOUT]).get(LAYOUT)
-            stored = note.value if note else {"format": FORMAT_VERSION, "shards": 0}
-            if stored["format"] > FORMAT_VERSION:
+            note = read_note(self, LAYOUT)
+            stored = note or Layout(key=LAYOUT, format=FORMAT_VERSION, shards=0)
+            if stored.format > FORMAT_VERSION:
                 raise HourhandError(
-                    f"These tables are in format {stored['format']}, and this version of Hourhand "
+                    f"These tables are in format {stored.format}, and this version of Hourhand "
                     f"knows formats up to {FORMAT_VERSION}. Upgrade Hourhand."
                 )
-            layout = {
-                "format": FORMAT_VERSION,
-                "shards": max(stored["shards"], self._written_shards),
-            }
-            if layout == stored or self.notes.swap([(note, Note(key=LAYOUT, value=layout))])[0]:
-                self._read_shards: int = layout["shards"]
+            layout = changed(stored, shards=max(stored.shards, self._written_shards))
+            if layout.shards == stored.shards or self.notes.swap([(note, layout)])[0]:
+                self._read_shards: int = layout.shards
                 self._agreed = time.monotonic()
                 return
 

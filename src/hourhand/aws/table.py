@@ -16,10 +16,11 @@ from pynamodb.expressions.operand import Path
 from hourhand.aws import schema
 from hourhand.aws.clients import Clients, SharedConnection, chunks, tries
 from hourhand.clock import micros
-from hourhand.decoding import Decoded, Decoder
 from hourhand.errors import PageTokenError, Unreadable
 from hourhand.model import Record
 from hourhand.ports import Page
+from hourhand.records.decoding import Decoded, Decoder
+from hourhand.records.formats import to_format_1
 
 K = TypeVar("K", bound=tuple[Any, ...])
 Item = dict[str, dict[str, str]]
@@ -145,7 +146,7 @@ class DynamoTable(Generic[K, Record]):
         item = {
             schema.GROUP: {"S": group},
             schema.REST: {"S": rest},
-            schema.RECORD: {"S": _encode(record).decode()},
+            schema.RECORD: {"S": to_format_1(record).decode()},
             schema.STAMP: {"N": str(record.stamp)},
         }
         if record.expires_at:

@@ -33,7 +33,7 @@ from hourhand.model import Delivery
 from hourhand.observers import Observers
 from hourhand.ports import Channel, Measure, Observer
 from hourhand.secrets import Secrets
-from hourhand.service.tally import Tally
+from hourhand.service.health.tally import Tally
 
 SECRET_SECONDS = 300
 

@@ -8,7 +8,7 @@ from hourhand.cli.output import json_option, note, print_json, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
 from hourhand.cli.unreadable import warn_of_unreadable
-from hourhand.service import accounts
+from hourhand.service.privacy import accounts
 
 
 @click.command()

@@ -11,10 +11,10 @@ from hourhand.cli.fields import label_option
 from hourhand.cli.output import json_option, print_json, say
 from hourhand.cli.selection import dry_run_option, key_option, print_steps, selecting
 from hourhand.cli.target import Target, on_target
-from hourhand.service import send_now as requests
-from hourhand.service.actions import APPLIES_TO, Action, act
-from hourhand.service.deliveries import Selection
-from hourhand.service.drafts import parse_key
+from hourhand.service.deliveries import send_now as requests
+from hourhand.service.deliveries.actions import APPLIES_TO, Action, act
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.subscriptions.drafts import parse_key
 from hourhand.service.views import delivery_view
 
 _DONE = {

@@ -12,10 +12,10 @@ from hourhand.cli.selection import dry_run_option, key_option, print_steps, sele
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
 from hourhand.model import State
-from hourhand.service import audit as audits
-from hourhand.service import backfill as backfills
-from hourhand.service.audit import Unjudged
-from hourhand.service.deliveries import Selection
+from hourhand.service.deliveries import audit as audits
+from hourhand.service.deliveries import backfill as backfills
+from hourhand.service.deliveries.audit import Unjudged
+from hourhand.service.deliveries.finding import Selection
 
 _COLUMNS = [
     Column("Finding", "kind"),

@@ -8,10 +8,10 @@ import click
 from hourhand.cli.logs import log_to_stderr
 from hourhand.cli.output import note, say
 from hourhand.cli.target import Target, on_target
-from hourhand.console.access import Access
-from hourhand.console.app import create_app
-from hourhand.console.context import Subject
-from hourhand.local.http import serve
+from hourhand.web.console.access import Access
+from hourhand.web.console.app import create_app
+from hourhand.web.console.context import Subject
+from hourhand.web.server import serve
 
 
 @click.command()

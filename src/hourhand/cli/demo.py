@@ -47,8 +47,8 @@ def demo(browse: bool, as_json: bool) -> None:
     say("Start your own  hourhand init my-reports")
     if browse:
         from hourhand.cli.console import show
-        from hourhand.console.access import Access
-        from hourhand.console.demo import demo_app
+        from hourhand.web.console.access import Access
+        from hourhand.web.console.demo import demo_app
 
         # On the scratch copy, so that the next demo finds its folder as it was left.
         access = Access()

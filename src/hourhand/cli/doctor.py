@@ -47,9 +47,9 @@ def doctor(
             "`doctor` checks a deployed stack. Add --stack NAME or, for this machine, run "
             "`hourhand status`."
         )
-    from hourhand.aws.doctor import Doctor
-    from hourhand.aws.drills import prove_alarm, prove_delivery
-    from hourhand.aws.findings import checked
+    from hourhand.aws.ops.doctor import Doctor
+    from hourhand.aws.ops.drills import prove_alarm, prove_delivery
+    from hourhand.aws.ops.findings import checked
 
     target.announce()
     findings = chain(

@@ -5,8 +5,8 @@ import click
 from hourhand.cli.output import json_option, print_json, say
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import plain
-from hourhand.service import explain as explanations
-from hourhand.service.explain import Explanation, explanation_view
+from hourhand.service.deliveries import explain as explanations
+from hourhand.service.deliveries.explain import Explanation, explanation_view
 
 
 @click.command()

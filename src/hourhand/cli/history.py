@@ -9,7 +9,7 @@ from hourhand.cli.selection import selecting
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import State
-from hourhand.service.deliveries import Selection, find, reports_of
+from hourhand.service.deliveries.finding import Selection, find, reports_of
 from hourhand.service.views import delivery_view
 
 

@@ -10,7 +10,7 @@ from hourhand.cli.target import Target, on_target
 from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import Status
 from hourhand.service import deliveries, subscriptions
-from hourhand.service.drafts import parse_account
+from hourhand.service.subscriptions.drafts import parse_account
 from hourhand.service.views import SET_ASIDE, subscription_view
 
 

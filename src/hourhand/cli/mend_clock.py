@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from hourhand.cli.output import json_option, print_json, say
 from hourhand.cli.selection import dry_run_option
 from hourhand.cli.target import Target, on_target
-from hourhand.service import clock_jump
+from hourhand.service.health import clock_jump
 
 
 @click.command("mend-clock")

@@ -18,7 +18,7 @@ from hourhand.errors import HourhandError
 from hourhand.model import Answer
 from hourhand.ports import Channel
 from hourhand.reports import Rendered, read_message
-from hourhand.service import suppressions
+from hourhand.service.privacy import suppressions
 
 _NOTHING = "The data source has nothing to say for that date"
 

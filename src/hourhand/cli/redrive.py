@@ -27,7 +27,7 @@ def redrive(target: Target, dry_run: bool, discard: bool, as_json: bool) -> None
     """
     if target.stack is None:
         raise HourhandError("Only a deployed stack has dead letters. Add --stack NAME.")
-    from hourhand.aws import redrive as dead_letters
+    from hourhand.aws.ops import redrive as dead_letters
 
     counts = dead_letters.redrive(target.stack, dry_run=dry_run, discard=discard)
     stuck = "discarded" if discard else "kept"

@@ -11,9 +11,9 @@ from hourhand.cli.listings import DELIVERY_COLUMNS
 from hourhand.cli.output import note, print_rows, progress, warn
 from hourhand.cli.text import counted
 from hourhand.model import DeliveryKey
-from hourhand.service.actions import Step
-from hourhand.service.deliveries import Selection
-from hourhand.service.drafts import parse_account
+from hourhand.service.deliveries.actions import Step
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.subscriptions.drafts import parse_account
 from hourhand.service.views import delivery_view
 
 key_option = click.option(

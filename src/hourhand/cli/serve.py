@@ -5,13 +5,13 @@ from urllib.parse import urlsplit
 
 import click
 
-from hourhand.api import problems
-from hourhand.api.wsgi import application
 from hourhand.cli.logs import log_to_stderr
 from hourhand.cli.output import note, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.errors import HourhandError
-from hourhand.local import http
+from hourhand.web import server as http
+from hourhand.web.api import problems
+from hourhand.web.api.wsgi import application
 
 
 @click.command()

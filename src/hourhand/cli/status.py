@@ -8,8 +8,8 @@ from hourhand.cli.output import Column, json_option, print_json, print_record, p
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import plain
 from hourhand.model import State
-from hourhand.service import status as health
-from hourhand.service.status import ReportStatus
+from hourhand.service.health import status as health
+from hourhand.service.health.status import ReportStatus
 from hourhand.service.wording import duration
 
 _COLUMNS = [

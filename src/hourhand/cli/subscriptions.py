@@ -14,7 +14,7 @@ from hourhand.cli.text import local, utc
 from hourhand.errors import NotFoundError
 from hourhand.model import Status, Subscription, SubscriptionKey
 from hourhand.service import subscriptions
-from hourhand.service.drafts import parse_account, parse_draft, parse_key
+from hourhand.service.subscriptions.drafts import parse_account, parse_draft, parse_key
 from hourhand.service.views import subscription_view
 
 _revision_option = click.option(

@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from hourhand.addresses import parse_address
 from hourhand.cli.output import Column, json_option, print_json, print_rows, say
 from hourhand.cli.target import Target, on_target
-from hourhand.dispatch.writes import pages
-from hourhand.service import suppressions
+from hourhand.records.writes import pages
+from hourhand.service.privacy import suppressions
 
 PAGE = 1000
 _COLUMNS = [

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from hourhand.cli.output import json_option, print_json, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.model import Reason
-from hourhand.service import switch
+from hourhand.service.health import switch
 
 _report_option = click.option("--report", metavar="NAME", help="Only this report.")
 

@@ -15,7 +15,7 @@ from hourhand.errors import ComposeError
 from hourhand.model import Delivery, DeliveryKey, Message, Subscription, SubscriptionKey
 from hourhand.reports import ReportComposer, check_project
 from hourhand.secrets import Secrets
-from hourhand.service.drafts import fields_of, parse_draft, parse_key
+from hourhand.service.subscriptions.drafts import fields_of, parse_draft, parse_key
 
 SAMPLE_ACCOUNT = "sample"
 _SAMPLE_TO = {"email": "sample@example.com", "webhook": "https://example.com/webhook"}

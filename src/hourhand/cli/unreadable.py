@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from hourhand.cli.output import warn
-from hourhand.dispatch.unreadable import unreadable_records
 from hourhand.errors import UnreadableError
 from hourhand.ports import Store
+from hourhand.records.unreadable import unreadable_records
 
 NAMED = 10
 

@@ -1,9 +1,9 @@
 """A client for the HTTP API, of a stack or of `hourhand serve`."""
 
-from hourhand.api.results import Delivery, Subscription
 from hourhand.client.client import Client
 from hourhand.client.errors import BatchError, UnavailableError
 from hourhand.errors import ConflictError, HourhandError, NotFoundError
+from hourhand.web.api.results import Delivery, Subscription
 
 __all__ = [
     "BatchError",

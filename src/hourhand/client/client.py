@@ -9,8 +9,18 @@ from uuid import uuid4
 import urllib3
 from msgspec.structs import replace
 
-from hourhand.api import limits
-from hourhand.api.results import (
+from hourhand.client.errors import UnavailableError, in_parts, unless_gone
+from hourhand.client.fields import Action, Conditions, Day
+from hourhand.client.subscriptions import SubscriptionCalls, key_of
+from hourhand.client.transport import Transport, header_text
+from hourhand.errors import ConflictError, HourhandError, NotFoundError
+from hourhand.service.health.status import Health
+from hourhand.service.health.switch import Hold
+from hourhand.service.privacy.accounts import Erased
+from hourhand.service.privacy.suppressions import Suppression
+from hourhand.service.tokens import every_step
+from hourhand.web.api import limits
+from hourhand.web.api.results import (
     Acted,
     ArtifactPart,
     Delivery,
@@ -22,16 +32,6 @@ from hourhand.api.results import (
     Requested,
     SuppressionPage,
 )
-from hourhand.client.errors import UnavailableError, in_parts, unless_gone
-from hourhand.client.fields import Action, Conditions, Day
-from hourhand.client.subscriptions import SubscriptionCalls, key_of
-from hourhand.client.transport import Transport, header_text
-from hourhand.errors import ConflictError, HourhandError, NotFoundError
-from hourhand.service.accounts import Erased
-from hourhand.service.status import Health
-from hourhand.service.suppressions import Suppression
-from hourhand.service.switch import Hold
-from hourhand.service.tokens import every_step
 
 
 class Client(SubscriptionCalls):

@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from hourhand.api.results import BatchResult, Problem
 from hourhand.errors import ConflictError, HourhandError, NotFoundError
+from hourhand.web.api.results import BatchResult, Problem
 
 _BY_STATUS = {404: NotFoundError, 409: ConflictError, 412: ConflictError}
 

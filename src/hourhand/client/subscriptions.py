@@ -9,8 +9,12 @@ from typing import Any, TypeVar, Unpack
 from msgspec import Raw
 from msgspec.structs import asdict
 
-from hourhand.api import limits
-from hourhand.api.results import (
+from hourhand.client.errors import BatchError, in_parts, unavailable, unless_gone
+from hourhand.client.fields import Fields, ScheduleFields
+from hourhand.client.transport import Transport, encode
+from hourhand.errors import ConflictError, HourhandError
+from hourhand.web.api import limits
+from hourhand.web.api.results import (
     BatchResult,
     BatchResults,
     Preview,
@@ -18,10 +22,6 @@ from hourhand.api.results import (
     Subscription,
     SubscriptionPage,
 )
-from hourhand.client.errors import BatchError, in_parts, unavailable, unless_gone
-from hourhand.client.fields import Fields, ScheduleFields
-from hourhand.client.transport import Transport, encode
-from hourhand.errors import ConflictError, HourhandError
 
 PAGE = 250
 """Few enough that a page of the largest subscriptions fits in one answer."""

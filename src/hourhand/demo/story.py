@@ -17,8 +17,8 @@ from hourhand.ports import Channel
 from hourhand.project import CONFIG_FILE, examples_root, init_project, load_project
 from hourhand.reports import ReportComposer
 from hourhand.service import deliveries, subscriptions
-from hourhand.service.drafts import parse_draft
-from hourhand.service.tally import Tally
+from hourhand.service.health.tally import Tally
+from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import Simulation
 
 START = datetime(2027, 3, 11, 18, tzinfo=UTC)

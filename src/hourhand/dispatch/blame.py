@@ -3,19 +3,16 @@
 import logging
 from datetime import datetime, timedelta
 
-import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls
-from hourhand.dispatch.writes import value_of
-from hourhand.model import Answer, Delivery, Note, NoteKey, Outcome
+from hourhand.model import Answer, Delivery, Outcome
 from hourhand.ports import Clock
+from hourhand.records.controls import Controls
+from hourhand.records.notes import SENDERS, Sender, Senders
+from hourhand.records.writes import pick
 
 log = logging.getLogger(__name__)
-
-SENDERS = NoteKey("meta", "senders")
-"""The senders that have had mail refused lately. While there is none, nothing is written."""
 
 FAIL_AFTER = timedelta(hours=1)
 BOUNCES_IN_A_ROW = 5
@@ -26,23 +23,12 @@ FORGET_AFTER = timedelta(days=7)
 MOST_SENDERS = 200
 
 
-class _Sender(msgspec.Struct, frozen=True):
-    accepted_at: datetime = EPOCH
-    """When the latest mail that was accepted began."""
-    watched_until: datetime = EPOCH
-    """Workers keep `accepted_at` up to date until it has passed this."""
-    bounces: int = 0
-    """Unknown mailboxes since a mail was last accepted."""
-    bouncing_since: datetime = EPOCH
-
-
 class Blame:
     def __init__(self, controls: Controls, clock: Clock) -> None:
         self._controls, self._clock = controls, clock
         self._accepted: dict[str, datetime] = {}
         """What this worker has seen and not yet written, by sender."""
         self._written_at = EPOCH
-        self._seen: tuple[Note | None, dict[str, _Sender]] = None, {}
 
     async def weigh(
         self, row: Delivery, sender: str, outcome: Outcome, began_at: datetime
@@ -55,7 +41,7 @@ class Blame:
             return outcome
         if outcome.answer not in (Answer.REFUSED, Answer.NO_MAILBOX):
             return outcome
-        bounce, known = outcome.answer is Answer.NO_MAILBOX, self._known().get(sender, _Sender())
+        bounce, known = outcome.answer is Answer.NO_MAILBOX, self._known().get(sender, Sender())
         counts = bounce and (known.bounces <= BOUNCES_IN_A_ROW or sender in self._accepted)
         if counts or not WATCH_FOR / 2 < known.watched_until - began_at < 2 * WATCH_FOR:
             if not await self._write(sender, watch_from=began_at, bounce=bounce):
@@ -77,25 +63,22 @@ class Blame:
             ):
                 await self._write(sender)
 
-    def _known(self) -> dict[str, _Sender]:
-        note = self._controls.notes.get(SENDERS)
-        if note is not self._seen[0]:
-            self._seen = note, _senders(note)
-        return self._seen[1]
+    def _known(self) -> dict[str, Sender]:
+        return _senders(pick(self._controls.notes, SENDERS))
 
     async def _write(
         self, sender: str, watch_from: datetime | None = None, bounce: bool = False
     ) -> bool:
         accepted_at, now = self._accepted.pop(sender, None), self._clock.now()
 
-        def changed(note: Note | None) -> Note:
+        def changed(note: Senders | None) -> Senders:
             # A time ahead of now was written by a clock that was wrong.
             senders = {
                 name: each
                 for name, each in _senders(note).items()
                 if -2 * WATCH_FOR < self._clock.now() - each.watched_until < FORGET_AFTER
             }
-            known = senders.pop(sender, _Sender())
+            known = senders.pop(sender, Sender())
             if accepted_at:
                 bounces = known.bounces if accepted_at < known.bouncing_since else 0
                 latest = max(accepted_at, known.accepted_at)
@@ -107,7 +90,7 @@ class Blame:
                 since = known.bouncing_since if known.bounces else watch_from
                 known = replace(known, bounces=known.bounces + 1, bouncing_since=since)
             kept = dict([*senders.items(), (sender, known)][-MOST_SENDERS:])
-            return Note(key=SENDERS, value=msgspec.to_builtins(kept), expires_at=now + FORGET_AFTER)
+            return Senders(key=SENDERS, senders=kept, expires_at=now + FORGET_AFTER)
 
         try:
             await self._controls.change(SENDERS, changed)
@@ -117,5 +100,5 @@ class Blame:
         return True
 
 
-def _senders(note: Note | None) -> dict[str, _Sender]:
-    return value_of(note, dict[str, _Sender], {})
+def _senders(note: Senders | None) -> dict[str, Sender]:
+    return note.senders if note else {}

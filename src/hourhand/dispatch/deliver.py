@@ -18,6 +18,7 @@ from hourhand.dispatch.suppressions import suppress_bounced
 from hourhand.dispatch.turns import Turn
 from hourhand.errors import ComposeError, HourhandError
 from hourhand.model import (
+    Actor,
     Answer,
     Delivery,
     Lane,
@@ -192,7 +193,9 @@ async def _stop_sending_there(
     """If this fails, the next delivery to that address gets the same answer and tries again."""
     try:
         if verdict.gone:
-            await asyncio.to_thread(unsubscribe, route.engine, row.key.subscription, by="receiver")
+            await asyncio.to_thread(
+                unsubscribe, route.engine, row.key.subscription, by=Actor.PROVIDER
+            )
         elif verdict.answer is Answer.NO_MAILBOX:
             await asyncio.to_thread(suppress_bounced, route.engine, row.key, message.to)
     except Exception:

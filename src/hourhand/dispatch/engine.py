@@ -7,6 +7,7 @@ from random import Random
 from hourhand.errors import NotFoundError
 from hourhand.model import Policy, Settings
 from hourhand.ports import Artifacts, Clock, Observer, Queue, Store
+from hourhand.records.hashed import Hashed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,10 @@ class Engine:
     hash_key: Callable[[], bytes]
     """Keys the hashes that stand in for addresses and erased accounts. The tick never asks."""
     random: Random = field(default_factory=Random)
+
+    @property
+    def hashed(self) -> Hashed:
+        return Hashed(self.store, self.hash_key)
 
     def policy(self, report: str) -> Policy:
         return find_policy(self.reports, report)

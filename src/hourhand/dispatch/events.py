@@ -6,22 +6,18 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-import msgspec
-from msgspec.structs import replace
-
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.leaps import SKEW
-from hourhand.dispatch.writes import pages, update
-from hourhand.model import Answer, Delivery, Event, Note, NoteKey, State, Subscription, changed
+from hourhand.model import Answer, Delivery, Event, State, Subscription, changed
 from hourhand.ports import Publisher, Store
+from hourhand.records.leaps import SKEW
+from hourhand.records.notes import EVENTS, Failure, FiledEvent
+from hourhand.records.writes import note_pages, update_note
 
 log = logging.getLogger(__name__)
 
-KIND = "event"
 KEEP = timedelta(days=14)
 PAGE = 1000
 MOST_IN_A_ROUND = 5000
@@ -29,26 +25,6 @@ GIVE_UP_AFTER = 5
 """Tries in a row that find a destination down, and so end its round. Refusals end nothing."""
 FIRST_RETRY = timedelta(seconds=15)
 LONGEST_RETRY = timedelta(minutes=15)
-
-
-class _Failure(msgspec.Struct, frozen=True):
-    count: int
-    again_at: datetime
-    detail: str
-
-    def holds_back(self, now: datetime) -> bool:
-        """A longer wait than any back-off was set by a clock that was ahead."""
-        return now < self.again_at <= now + LONGEST_RETRY + SKEW
-
-
-class _Filed(Event, frozen=True):
-    """An event's note: the event, and how it has fared at each destination."""
-
-    taken_by: frozenset[str] = frozenset()
-    failures: dict[str, _Failure] = {}  # noqa: RUF012 (msgspec copies it)
-
-    def failed(self, name: str) -> int:
-        return self.failures[name].count if name in self.failures else 0
 
 
 class Unpublished(NamedTuple):
@@ -64,8 +40,14 @@ def announce(engine: Engine, type: str, cause: object, at: datetime, data: dict[
     if not engine.settings.publishes_events:
         return
     event_id = hashlib.sha256(f"{type} {cause}".encode()).hexdigest()[:32]
-    value = msgspec.to_builtins(Event(event_id, type, at, data))
-    note = Note(key=NoteKey(KIND, event_id), value=value, expires_at=at + KEEP)
+    note = FiledEvent(
+        key=EVENTS.key(event_id),
+        id=event_id,
+        type=type,
+        occurred_at=at,
+        data=data,
+        expires_at=at + KEEP,
+    )
     engine.store.notes.swap([(None, note)])
 
 
@@ -103,7 +85,7 @@ def publish(
     """
     failures: Counter[str] = Counter()
     unanswered = 0
-    for note, filed in _next_round(engine, publisher.name, others, deadline):
+    for filed in _next_round(engine, publisher.name, others, deadline):
         if unanswered >= GIVE_UP_AFTER or engine.clock.now() >= deadline:
             break
         if publisher.name not in filed.taken_by:
@@ -111,21 +93,21 @@ def publish(
             unanswered = unanswered + 1 if outcome.answer is Answer.DOWN else 0
             if outcome.answer is not Answer.ACCEPTED:
                 failures[outcome.detail] += 1
-                _back_off(engine, note.key, publisher.name, outcome.detail)
+                _back_off(engine, filed.id, publisher.name, outcome.detail)
                 continue
-        _taken(engine.store, note, publisher.name, others)
+        _taken(engine.store, filed, publisher.name, others)
     for detail, count in failures.items():
         extra = {"action": "publish_failed"}
         log.warning("%s did not take %d events: %s.", publisher.name, count, detail, extra=extra)
 
 
 def any_filed(store: Store) -> bool:
-    return any(pages(partial(store.notes.page, KIND, limit=1)))
+    return any(note_pages(store, EVENTS, limit=1))
 
 
 def unpublished(store: Store, now: datetime, limit: int) -> Unpublished:
     """Reads at most `limit` events, and one more to tell whether that was all."""
-    found = [filed for _, filed in islice(_filed(store, now), limit + 1)]
+    found = list(islice(_filed(store, now), limit + 1))
     failures = Counter(
         f"{name}: {failure.detail}" for filed in found for name, failure in filed.failures.items()
     )
@@ -133,71 +115,66 @@ def unpublished(store: Store, now: datetime, limit: int) -> Unpublished:
     return Unpublished(min(len(found), limit), len(found) > limit, now - oldest, failures)
 
 
-def _filed(store: Store, now: datetime) -> Iterator[tuple[Note, _Filed]]:
-    for page in pages(partial(store.notes.page, KIND, limit=PAGE)):
-        for note in page:
-            # An expired note can stay readable for days.
-            if note.expires_at is None or note.expires_at > now:
-                try:
-                    yield note, msgspec.convert(note.value, _Filed)
-                except msgspec.ValidationError:
-                    extra = {"action": "event_unreadable"}
-                    log.warning("Event %s cannot be read.", note.key.name, extra=extra)
+def _filed(store: Store, now: datetime) -> Iterator[FiledEvent]:
+    for page in note_pages(store, EVENTS, limit=PAGE):
+        # An expired note can stay readable for days.
+        yield from (each for each in page if each.expires_at is None or each.expires_at > now)
+
+
+def _failures(filed: FiledEvent, name: str) -> int:
+    return filed.failures[name].count if name in filed.failures else 0
+
+
+def _holds_back(failure: Failure, now: datetime) -> bool:
+    """A longer wait than any back-off was set by a clock that was ahead."""
+    return now < failure.again_at <= now + LONGEST_RETRY + SKEW
 
 
 def _next_round(
     engine: Engine, name: str, others: Collection[str], deadline: datetime
-) -> list[tuple[Note, _Filed]]:
+) -> list[FiledEvent]:
     """Those with the fewest failures first, so that no retry comes before a first try."""
     now = engine.clock.now()
     stop_reading = now + (deadline - now) / 2
 
-    def ready() -> Iterator[tuple[Note, _Filed]]:
-        for note, filed in _filed(engine.store, now):
+    def ready() -> Iterator[FiledEvent]:
+        for filed in _filed(engine.store, now):
             if engine.clock.now() > stop_reading:
                 return
             failure = filed.failures.get(name)
             if name in filed.taken_by:
                 # Left by a crash, or by a destination that has since been removed.
                 if filed.taken_by.issuperset(others):
-                    yield note, filed
-            elif failure is None or not failure.holds_back(now):
-                yield note, filed
+                    yield filed
+            elif failure is None or not _holds_back(failure, now):
+                yield filed
 
     return heapq.nsmallest(
-        MOST_IN_A_ROUND, ready(), key=lambda each: (each[1].failed(name), each[1].occurred_at)
+        MOST_IN_A_ROUND, ready(), key=lambda each: (_failures(each, name), each.occurred_at)
     )
 
 
-def _back_off(engine: Engine, key: NoteKey, name: str, detail: str) -> None:
-    def failed(filed: _Filed) -> _Filed:
-        count = filed.failed(name) + 1
+def _back_off(engine: Engine, event_id: str, name: str, detail: str) -> None:
+    def failed(filed: FiledEvent) -> FiledEvent:
+        count = _failures(filed, name) + 1
         again_at = engine.clock.now() + min(FIRST_RETRY * 2 ** min(count - 1, 10), LONGEST_RETRY)
-        return replace(filed, failures={**filed.failures, name: _Failure(count, again_at, detail)})
+        return changed(filed, failures={**filed.failures, name: Failure(count, again_at, detail)})
 
-    _amend(engine.store, key, failed)
+    _amend(engine.store, event_id, failed)
 
 
-def _taken(store: Store, note: Note, name: str, others: Collection[str]) -> None:
-    def taken(filed: _Filed) -> _Filed:
+def _taken(store: Store, event: FiledEvent, name: str, others: Collection[str]) -> None:
+    def taken(filed: FiledEvent) -> FiledEvent:
         failures = {other: each for other, each in filed.failures.items() if other != name}
-        return replace(filed, taken_by=filed.taken_by | {name}, failures=failures)
+        return changed(filed, taken_by=filed.taken_by | {name}, failures=failures)
 
-    if others:
-        current = _amend(store, note.key, taken)
-        if current is None or not set(current.value["taken_by"]).issuperset(others):
-            return
-        note = current
-    store.notes.remove([note])
+    current = _amend(store, event.id, taken) if others else event
+    if current and current.taken_by.issuperset(others):
+        store.notes.remove([current])
 
 
-def _amend(store: Store, key: NoteKey, change: Callable[[_Filed], _Filed]) -> Note | None:
+def _amend(
+    store: Store, event_id: str, change: Callable[[FiledEvent], FiledEvent]
+) -> FiledEvent | None:
     """An event that was erased meanwhile stays erased."""
-
-    def amended(old: Note | None) -> Note | None:
-        if old is None:
-            return None
-        filed = change(msgspec.convert(old.value, _Filed))
-        return changed(old, value=msgspec.json.decode(msgspec.json.encode(filed)))
-
-    return update(store.notes, key, amended)
+    return update_note(store, EVENTS.key(event_id), lambda old: old and change(old))

@@ -6,11 +6,12 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.controls import Controls
-from hourhand.dispatch.holds import LONGEST_HOLD, Holds, hold_key, hold_keys, hold_reason, holding
-from hourhand.dispatch.writes import drop_note, instant
-from hourhand.model import Answer, DeliveryKey, Note, Outcome, Policy, Reason
+from hourhand.model import Answer, DeliveryKey, Outcome, Policy, Reason, changed
 from hourhand.ports import Clock, Store
+from hourhand.records.controls import Controls
+from hourhand.records.holds import LONGEST_HOLD, Holds, hold_key, hold_keys, hold_reason, holding
+from hourhand.records.notes import ReportHold
+from hourhand.records.writes import drop_note
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +48,13 @@ class Gate:
         """Just before a send."""
         if (hold := await self.closed(strict=True)) or self._key not in self._controls.notes:
             return Admission(hold)
-        probe: Note | None = None
+        probe: ReportHold | None = None
 
-        def probing(note: Note | None) -> Note | None:
+        def probing(note: ReportHold | None) -> ReportHold | None:
             nonlocal probe
             probe, now = None, self._clock.now()
             if note and not holding(note, now):
-                until = (now + PROBE_TIME).isoformat()
-                probe = Note(key=self._key, value={**note.value, "until": until})
+                probe = changed(note, until=now + PROBE_TIME)
             return probe
 
         note = await self._controls.change(self._key, probing)
@@ -92,13 +92,14 @@ class Gate:
         """With no `until`, for a quarter of the time that it has lasted."""
         now = self._clock.now()
 
-        def held(note: Note | None) -> Note:
-            same = note and hold_reason(note) is reason
-            since = min((instant(note, "since") if same else None) or now, now)
+        def held(note: ReportHold | None) -> ReportHold:
+            same = note if note and hold_reason(note) is reason else None
+            since = min(same.since or now, now) if same else now
             wait = until - now if until else max((now - since) / 4, SHORTEST_HOLD)
-            times = {"since": since, "until": now + min(wait, LONGEST_HOLD)}
-            value = {name: at.isoformat() for name, at in times.items()}
-            return Note(key=self._key, value={"reason": reason.value, "detail": detail, **value})
+            ends = now + min(wait, LONGEST_HOLD)
+            return ReportHold(
+                key=self._key, reason=reason.value, detail=detail, since=since, until=ends
+            )
 
         await self._controls.change(self._key, held)
         self._log("held", "%s is held: %s. %s", reason, detail)

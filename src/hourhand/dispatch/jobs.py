@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.transitions import queued
-from hourhand.dispatch.writes import written
 from hourhand.model import Delivery, DeliveryKey, Pack
+from hourhand.records.writes import written
 
 PACK_SIZE = 100
 

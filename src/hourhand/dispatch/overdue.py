@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from hourhand.dispatch.counts import NONE, Count, lane_keys, per_shard
 from hourhand.dispatch.stage import LOOK_AGAIN
-from hourhand.dispatch.writes import read_apart
 from hourhand.model import Delivery, Lane, Policy, Reason, State, Subscription
 from hourhand.ports import Queue, Store
+from hourhand.records.counts import NONE, Count, lane_keys, per_shard
+from hourhand.records.writes import read_apart
 
 PICK_UP_WITHIN = timedelta(minutes=1)
 """A live tick or worker has met what is due by then, and a passing fault has passed."""

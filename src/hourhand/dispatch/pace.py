@@ -10,11 +10,12 @@ from hourhand.clock import EPOCH
 from hourhand.dispatch import rate
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.gate import Gate
-from hourhand.dispatch.quota import SharedQuota, StoredQuota
+from hourhand.dispatch.quota import SharedQuota
 from hourhand.dispatch.shift import NO_DEADLINE, Shift
 from hourhand.dispatch.spacing import Spacing
 from hourhand.dispatch.turns import Turn, Turns, Wait
 from hourhand.model import Answer, DeliveryKey, Outcome, Reason
+from hourhand.records.notes import StoredQuota
 
 log = logging.getLogger(__name__)
 

@@ -8,19 +8,16 @@ That shares the rate between reports, and keeps only a few workers waiting at a 
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from hourhand.clock import EPOCH
-from hourhand.dispatch.writes import read_note, update, value_of
-from hourhand.model import Note, NoteKey, Quota, Settings
+from hourhand.model import Quota, Settings
 from hourhand.ports import Clock, Store
+from hourhand.records.notes import PACE, Timeline
+from hourhand.records.writes import read_note, update_note
 
-PACE = NoteKey("meta", "pace")
 SHARE = 0.8
 """Of the provider's quota. The rest is left for the team's other mail."""
-CAUTIOUS_QUOTA = Quota(per_second=1)
-"""Stands in until the provider has given its own: the rate of SES's sandbox."""
 BLOCK = timedelta(seconds=2)
 """The most sending time that one booking takes."""
 LONGEST_STEP = timedelta(seconds=10)
@@ -73,30 +70,18 @@ class CapSpent(NamedTuple):
     until: datetime
 
 
-class _Timeline(msgspec.Struct, frozen=True):
-    free_at: datetime = EPOCH
-    written_at: datetime = EPOCH
-    sent: dict[str, int] = {}
-    """Mails by the hour in which they were booked, as seconds since the epoch."""
-    ever: int = 0
-    had: dict[str, float] = {}
-    """Each report's seconds of the timeline, fading with `HALF_LIFE`."""
-    blocks: list[tuple[datetime, int]] = []
-    """The end and the mails of each block that is not over, or only just."""
-
-
 def book(store: Store, clock: Clock, request: Request) -> Booked | NoRoom | CapSpent:
     """Only a booking writes anything, and only then are the unused mails taken off."""
     answer: Booked | NoRoom | CapSpent = NoRoom(None)
 
-    def booked(note: Note | None) -> Note | None:
+    def booked(note: Timeline | None) -> Timeline | None:
         nonlocal answer
         now = clock.now()
         timeline = _as_of(note, now, request.unused)
         answer = _answer(timeline, request, now)
-        return _note(_with(timeline, request, answer, now)) if isinstance(answer, Booked) else None
+        return _with(timeline, request, answer, now) if isinstance(answer, Booked) else None
 
-    update(store.notes, PACE, booked)
+    update_note(store, PACE, booked)
     return answer
 
 
@@ -104,19 +89,19 @@ def book_again(store: Store, clock: Clock, step: timedelta) -> datetime:
     """The next slot, for a mail that has missed its own. One too far ahead is left unbooked."""
     slot = EPOCH
 
-    def booked(note: Note | None) -> Note | None:
+    def booked(note: Timeline | None) -> Timeline | None:
         nonlocal slot
         now = clock.now()
         timeline = _as_of(note, now, 0)
         slot = timeline.free_at
-        return _note(replace(timeline, free_at=slot + step)) if slot - now < LONGEST_AGAIN else None
+        return replace(timeline, free_at=slot + step) if slot - now < LONGEST_AGAIN else None
 
-    update(store.notes, PACE, booked)
+    update_note(store, PACE, booked)
     return slot
 
 
 def refund(store: Store, clock: Clock, unused: int) -> None:
-    update(store.notes, PACE, lambda note: _note(_as_of(note, clock.now(), unused)))
+    update_note(store, PACE, lambda note: _as_of(note, clock.now(), unused))
 
 
 def sent_ever(store: Store, now: datetime) -> int:
@@ -125,7 +110,7 @@ def sent_ever(store: Store, now: datetime) -> int:
     return timeline.ever - sum(mails for _, mails in timeline.blocks)
 
 
-def _answer(timeline: _Timeline, request: Request, now: datetime) -> Booked | NoRoom | CapSpent:
+def _answer(timeline: Timeline, request: Request, now: datetime) -> Booked | NoRoom | CapSpent:
     mails, step, start = request.mails, request.step, timeline.free_at
     if request.daily_cap:
         mails = min(mails, request.daily_cap - sum(timeline.sent.values()))
@@ -142,7 +127,7 @@ def _answer(timeline: _Timeline, request: Request, now: datetime) -> Booked | No
     return Booked(start, min(mails, life // step + 1, max(BLOCK // step, 1)) if step else mails)
 
 
-def _crowded(timeline: _Timeline, request: Request, now: datetime) -> bool:
+def _crowded(timeline: Timeline, request: Request, now: datetime) -> bool:
     """The report that has had most may wait behind one block, and one that has had none, four."""
     most = max(timeline.had.values(), default=0)
     owed = 1 - timeline.had.get(request.report, 0) / most if most else 1
@@ -154,8 +139,8 @@ def _crowded(timeline: _Timeline, request: Request, now: datetime) -> bool:
     return sum(end > now + own for end, _ in timeline.blocks) > blocks + needed
 
 
-def _as_of(note: Note | None, now: datetime, unused: int) -> _Timeline:
-    timeline = _read(note)
+def _as_of(note: Timeline | None, now: datetime, unused: int) -> Timeline:
+    timeline = note or Timeline(key=PACE)
     age = now - timeline.written_at
     trusted = timeline.written_at > EPOCH and age > -CLOCKS_DIFFER_BY
     fading = 0.5 ** (max(age, timedelta()) / HALF_LIFE) if trusted else 0
@@ -167,7 +152,8 @@ def _as_of(note: Note | None, now: datetime, unused: int) -> _Timeline:
         taken = min(sent[hour], unused)
         sent[hour], unused = sent[hour] - taken, unused - taken
     had = {name: round(each * fading, 3) for name, each in timeline.had.items()}
-    return _Timeline(
+    return Timeline(
+        key=PACE,
         free_at=max(timeline.free_at, now) if trusted else now,
         written_at=now,
         sent=sent,
@@ -177,7 +163,7 @@ def _as_of(note: Note | None, now: datetime, unused: int) -> _Timeline:
     )
 
 
-def _with(timeline: _Timeline, request: Request, booked: Booked, now: datetime) -> _Timeline:
+def _with(timeline: Timeline, request: Request, booked: Booked, now: datetime) -> Timeline:
     hour, time = str(_hour(now)), request.step * booked.mails
     had = timeline.had.get(request.report, 0) + time.total_seconds()
     return replace(
@@ -192,11 +178,3 @@ def _with(timeline: _Timeline, request: Request, booked: Booked, now: datetime) 
 
 def _hour(instant: datetime) -> int:
     return int(instant.timestamp()) // HOUR_SECONDS * HOUR_SECONDS
-
-
-def _read(note: Note | None) -> _Timeline:
-    return value_of(note, _Timeline, _Timeline())
-
-
-def _note(timeline: _Timeline) -> Note:
-    return Note(key=PACE, value=msgspec.to_builtins(timeline))

@@ -6,12 +6,12 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from hourhand.dispatch import hashed
-from hourhand.dispatch.controls import Controls
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.suppressions import LATEST
-from hourhand.dispatch.writes import read_apart
 from hourhand.model import Delivery, DeliveryKey, Subscription
+from hourhand.records.controls import Controls
+from hourhand.records.hashed import address_text
+from hourhand.records.notes import LATEST_SUPPRESSION, SUPPRESSIONS
+from hourhand.records.writes import read_apart
 
 AT_ONCE = (10, 100)
 """The fewest and the most. A slow line is read in small parts, which are used before they age."""
@@ -63,11 +63,11 @@ class Reader:
         """Whether its address has been suppressed since. Mostly nobody has, which costs no read."""
         if await self._latest_suppression(strict=True) == reading.suppressions:
             return False
-        found = asyncio.to_thread(hashed.find, self._engine, hashed.SUPPRESSION, [reading.address])
+        found = asyncio.to_thread(self._engine.hashed.find, SUPPRESSIONS, [reading.address])
         return bool(await found)
 
     async def _latest_suppression(self, *, strict: bool = False) -> int:
-        note = (await self._controls.read(strict=strict)).get(LATEST)
+        note = (await self._controls.read(strict=strict)).get(LATEST_SUPPRESSION)
         return note.stamp if note else 0
 
     def _has_fresh(self, key: DeliveryKey) -> bool:
@@ -95,8 +95,8 @@ def _read(engine: Engine, keys: list[DeliveryKey], suppressions: int) -> dict[De
     # Rows first: a subscription read afterwards is at least as new as whatever staged them.
     rows = read_apart(engine.store.deliveries, keys).found
     owners = read_apart(engine.store.subscriptions, [key.subscription for key in rows])
-    addresses = {key: hashed.address_text(each.to) for key, each in owners.found.items()}
-    suppressed = hashed.find_apart(engine, hashed.SUPPRESSION, addresses.values())
+    addresses = {key: address_text(each.to) for key, each in owners.found.items()}
+    suppressed = engine.hashed.find_apart(SUPPRESSIONS, addresses.values())
     readings = {}
     for key, row in rows.items():
         owner = key.subscription

@@ -9,28 +9,27 @@ from hourhand.calendar import Schedule, data_version
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.stage import position
-from hourhand.dispatch.writes import read_note, update, write, write_apart
 from hourhand.errors import HourhandError
-from hourhand.model import Note, NoteKey, Subscription, changed
+from hourhand.model import Subscription, changed
 from hourhand.ports import Store
+from hourhand.records.notes import CALENDAR, CalendarData
+from hourhand.records.writes import read_note, update_note, write, write_apart
 
 log = logging.getLogger(__name__)
 
 PAGE = 500
-CALENDAR = NoteKey("meta", "calendar")
-"""`version`: the data that checkpoints were worked out with. `after`: where a recompute stands."""
 MIXED = "mixed"
 
 
 def note_data_version(engine: Engine) -> None:
     """Call after writing checkpoints: an operator's command may hold other data than the stack."""
 
-    def noted(note: Note | None) -> Note | None:
-        if note and note.value["version"] in (data_version(), MIXED):
+    def noted(note: CalendarData | None) -> CalendarData | None:
+        if note and note.version in (data_version(), MIXED):
             return None
-        return Note(key=CALENDAR, value={"version": MIXED if note else data_version()})
+        return CalendarData(key=CALENDAR, version=MIXED if note else data_version())
 
-    update(engine.store.notes, CALENDAR, noted)
+    update_note(engine.store, CALENDAR, noted)
 
 
 def recompute(engine: Engine, deadline: datetime) -> None:
@@ -38,15 +37,13 @@ def recompute(engine: Engine, deadline: datetime) -> None:
     store, version = engine.store, data_version()
     note = read_note(store, CALENDAR)
     while note and engine.clock.now() < deadline:
-        current = note.value["version"] == version
-        if current and "after" not in note.value:
+        current = note.version == version
+        if current and note.after is None:
             return
-        page = store.subscriptions.page(None, note.value["after"] if current else None, PAGE)
+        page = store.subscriptions.page(None, note.after if current else None, PAGE)
         rewrite(store, page.items, partial(refreshed, now=engine.clock.now()))
-        value = {"version": version} | ({"after": page.next} if page.next else {})
-        progress = Note(key=CALENDAR, value=value)
-        [note] = write(store.notes, [(note, progress)])
-        if note is not progress:
+        before, note = note, CalendarData(key=CALENDAR, version=version, after=page.next)
+        if write(store.notes, [(before, note)])[0] is not note:
             return
         if not page.next:
             log.info("Checkpoints now follow %s.", version, extra={"action": "recomputed"})

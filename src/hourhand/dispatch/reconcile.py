@@ -6,17 +6,17 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import requeue
-from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
-from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.overdue import Survey, survey
 from hourhand.dispatch.recompute import recompute
 from hourhand.dispatch.tick import known_reports, tick
 from hourhand.dispatch.transitions import abandoned, lease_ran_out, settled
-from hourhand.dispatch.unreadable import expire_mended
-from hourhand.dispatch.waiting import is_deferring, mark_waiting
-from hourhand.dispatch.writes import written
 from hourhand.model import Delivery, Lane, Policy, Reason, State
 from hourhand.ports import Measure
+from hourhand.records.lanes import is_empty, lane_head, lane_rows
+from hourhand.records.leaps import trusted_time
+from hourhand.records.unreadable import expire_mended
+from hourhand.records.waiting import is_deferring, mark_waiting
+from hourhand.records.writes import written
 
 BUSY_GRACE = timedelta(minutes=15)
 """Longer than a worker may hold a message."""

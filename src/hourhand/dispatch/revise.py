@@ -8,7 +8,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
-from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce_subscription, recorded
 from hourhand.dispatch.recompute import note_data_version
@@ -16,10 +15,21 @@ from hourhand.dispatch.replan import replan
 from hourhand.dispatch.review import review
 from hourhand.dispatch.stage import is_due, stage
 from hourhand.dispatch.transitions import waiting
-from hourhand.dispatch.waiting import mark_waiting
-from hourhand.dispatch.writes import update, write
 from hourhand.errors import HourhandError, NotFoundError, UnreadableError
-from hourhand.model import Lane, Note, Policy, State, Status, Subscription, SubscriptionKey, changed
+from hourhand.model import (
+    Actor,
+    Lane,
+    Policy,
+    State,
+    Status,
+    Subscription,
+    SubscriptionKey,
+    changed,
+)
+from hourhand.records.hashed import subscription_text
+from hourhand.records.notes import REMNANTS, Remnant
+from hourhand.records.waiting import mark_waiting
+from hourhand.records.writes import update_note, write
 
 JUST_NOW = timedelta(hours=1)
 
@@ -33,7 +43,11 @@ class Revised(NamedTuple):
 
 
 def revise(
-    engine: Engine, edits: Mapping[SubscriptionKey, Edit], *, dry_run: bool = False
+    engine: Engine,
+    edits: Mapping[SubscriptionKey, Edit],
+    *,
+    by: Actor = Actor.OPERATOR,
+    dry_run: bool = False,
 ) -> dict[SubscriptionKey, Revised | HourhandError]:
     """Apply each edit atomically. One that is refused has its error in place of a result."""
     table = engine.store.subscriptions
@@ -52,7 +66,7 @@ def revise(
             try:
                 new = edits[key](old, now)
                 if new is not old:
-                    new = _next_revision(engine, old, new, now)
+                    new = _next_revision(engine, old, replace(new, changed_by=by), now)
             except HourhandError as error:
                 results[key] = error
                 continue
@@ -85,9 +99,14 @@ def revise(
 
 
 def revise_one(
-    engine: Engine, key: SubscriptionKey, edit: Edit, *, dry_run: bool = False
+    engine: Engine,
+    key: SubscriptionKey,
+    edit: Edit,
+    *,
+    by: Actor = Actor.OPERATOR,
+    dry_run: bool = False,
 ) -> Revised:
-    result = revise(engine, {key: edit}, dry_run=dry_run)[key]
+    result = revise(engine, {key: edit}, by=by, dry_run=dry_run)[key]
     if isinstance(result, HourhandError):
         raise result
     return result
@@ -103,7 +122,7 @@ def existing(key: SubscriptionKey, subscription: Subscription | None) -> Subscri
     return subscription
 
 
-def unsubscribe(engine: Engine, key: SubscriptionKey, *, by: str) -> Subscription | None:
+def unsubscribe(engine: Engine, key: SubscriptionKey, *, by: Actor) -> Subscription | None:
     """Opt out for good, even of a deleted subscription. None if it was erased: a hash holds it."""
 
     def edit(old: Subscription | None, now: datetime) -> Subscription:
@@ -113,16 +132,16 @@ def unsubscribe(engine: Engine, key: SubscriptionKey, *, by: str) -> Subscriptio
         return changed(old, status=Status.UNSUBSCRIBED, expires_at=None)
 
     with suppress(NotFoundError):
-        subscription = revise_one(engine, key, edit).new
-        announce_subscription(engine, "unsubscribed", subscription, by=by)
+        subscription = revise_one(engine, key, edit, by=by).new
+        name = "receiver" if by is Actor.PROVIDER else by.value
+        announce_subscription(engine, "unsubscribed", subscription, by=name)
         return subscription
-    note_key = hashed.key_for(engine, hashed.ERASED, hashed.subscription_text(key))
+    note_key = engine.hashed.key_for(REMNANTS, subscription_text(key))
 
-    def opted_out(old: Note | None) -> Note:
-        value = old.value if old else {"revision": 0, "last_sent": None}
-        return Note(key=note_key, value={**value, "status": Status.UNSUBSCRIBED.value})
+    def opted_out(old: Remnant | None) -> Remnant:
+        return changed(old or Remnant(key=note_key), status=Status.UNSUBSCRIBED, expires_at=None)
 
-    update(engine.store.notes, note_key, opted_out)
+    update_note(engine.store, note_key, opted_out)
     return None
 
 

@@ -6,22 +6,22 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import datetime, timedelta
 
-from hourhand.dispatch.blame import SENDERS, Blame
-from hourhand.dispatch.controls import Controls
+from hourhand.dispatch.blame import Blame
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.gate import Gate
-from hourhand.dispatch.holds import hold_keys
 from hourhand.dispatch.hosts import FIRST_PLACES, Hosts
 from hourhand.dispatch.pace import Pace
 from hourhand.dispatch.places import Places
-from hourhand.dispatch.quota import QUOTA, SharedQuota
+from hourhand.dispatch.quota import SharedQuota
 from hourhand.dispatch.reader import Reader
 from hourhand.dispatch.room import Room
-from hourhand.dispatch.suppressions import LATEST
 from hourhand.dispatch.turns import Turns
-from hourhand.dispatch.waiting import mark_deferred, mark_waiting
 from hourhand.model import Policy
 from hourhand.ports import Channel, Composer, Store
+from hourhand.records.controls import Controls
+from hourhand.records.holds import hold_keys
+from hourhand.records.notes import LATEST_SUPPRESSION, QUOTA, SENDERS
+from hourhand.records.waiting import mark_deferred, mark_waiting
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,9 @@ class Route:
         self.engine, self.policy, self.composer, self.channel = engine, policy, composer, channel
         self.room = room
         store, clock = engine.store, engine.clock
-        controls = Controls(store, clock, [*hold_keys([policy.name]), LATEST, QUOTA, SENDERS])
+        controls = Controls(
+            store, clock, [*hold_keys([policy.name]), LATEST_SUPPRESSION, QUOTA, SENDERS]
+        )
         self.gate = Gate(controls, store, clock, policy)
         self.reader = Reader(engine, controls)
         self.blame = Blame(controls, clock)

@@ -14,7 +14,6 @@ from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import enqueue
 from hourhand.dispatch.review import without_floods
 from hourhand.dispatch.transitions import staged
-from hourhand.dispatch.writes import write_apart
 from hourhand.model import (
     Cursor,
     Delivery,
@@ -28,6 +27,7 @@ from hourhand.model import (
     changed,
 )
 from hourhand.ports import Measure
+from hourhand.records.writes import write_apart
 
 log = logging.getLogger(__name__)
 

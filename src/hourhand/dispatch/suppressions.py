@@ -1,21 +1,23 @@
 """Putting an address on the list of those that get no mail from any report."""
 
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
 from hourhand.addresses import parse_address
-from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce
-from hourhand.dispatch.writes import read_note, update
-from hourhand.model import DeliveryKey, Note, NoteKey
-
-LATEST = NoteKey("meta", "suppressed")
-"""Rewritten after each suppression, which tells workers that what they have read is out of date."""
-
-Cause = Literal["bounced", "complained", "manual"]
+from hourhand.model import DeliveryKey, Note
+from hourhand.records.hashed import address_text
+from hourhand.records.notes import (
+    LATEST_SUPPRESSION,
+    OWNERS,
+    SUPPRESSIONS,
+    Cause,
+    Owner,
+    Suppressed,
+)
+from hourhand.records.writes import read_note, update_note
 
 
 class Suppression(msgspec.Struct, frozen=True):
@@ -30,14 +32,15 @@ def suppress(
 ) -> Suppression:
     """The first reason stands."""
     address = parse_address(address)
-    key = hashed.key_for(engine, hashed.SUPPRESSION, hashed.address_text(address))
-    entry = Suppression(address if keep_address else None, reason, engine.clock.now())
-    new = Note(key=key, value=msgspec.to_builtins(entry))
+    key = engine.hashed.key_for(SUPPRESSIONS, address_text(address))
+    shown = address if keep_address else None
+    new = Suppressed(key=key, address=shown, reason=reason, suppressed_at=engine.clock.now())
     entry = read_suppression(
-        update(engine.store.notes, key, lambda old: None if old else new) or new
+        update_note(engine.store, key, lambda old: None if old else new) or new
     )
     # If this loses, someone else has rewritten it since, which does as well.
-    engine.store.notes.swap([(read_note(engine.store, LATEST), Note(key=LATEST, value={}))])
+    latest = read_note(engine.store, LATEST_SUPPRESSION)
+    engine.store.notes.swap([(latest, Note(key=LATEST_SUPPRESSION))])
     if entry.address:
         data = {"address": entry.address, "reason": entry.reason}
         at = entry.suppressed_at
@@ -47,14 +50,14 @@ def suppress(
 
 def _note_owner(engine: Engine, account: str, address: str) -> None:
     """Lets an erase find the suppression, even once the account has another address."""
-    name = hashed.key_for(engine, hashed.SUPPRESSION, hashed.address_text(address)).name
-    key = hashed.key_for(engine, hashed.OWNER, account)
+    name = engine.hashed.key_for(SUPPRESSIONS, address_text(address)).name
+    key = engine.hashed.key_for(OWNERS, account)
 
-    def noted(old: Note | None) -> Note | None:
-        names = old.value["names"] if old else []
-        return None if name in names else Note(key=key, value={"names": [*names, name]})
+    def noted(old: Owner | None) -> Owner | None:
+        names = old.names if old else []
+        return None if name in names else Owner(key=key, names=[*names, name])
 
-    update(engine.store.notes, key, noted)
+    update_note(engine.store, key, noted)
 
 
 def suppress_bounced(
@@ -68,5 +71,5 @@ def suppress_bounced(
     suppress(engine, address, cause, keep_address=kept)
 
 
-def read_suppression(note: Note) -> Suppression:
-    return msgspec.convert(note.value, Suppression)
+def read_suppression(note: Suppressed) -> Suppression:
+    return Suppression(note.address, note.reason, note.suppressed_at)

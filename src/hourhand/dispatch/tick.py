@@ -6,19 +6,18 @@ from functools import partial
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
-from hourhand.dispatch.leaps import SKEW, note_time
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
 from hourhand.dispatch.wake import wake
-from hourhand.dispatch.writes import instant, pages, read_note, update, write
-from hourhand.model import Note, NoteKey, Subscription
+from hourhand.model import Subscription, changed
 from hourhand.ports import Measure, Store
+from hourhand.records.leaps import SKEW, note_time
+from hourhand.records.notes import SHARD_SCANS, WATERMARK, KeyOf, ShardScan, Watermark
+from hourhand.records.writes import pages, pick, read_note, update_note, write
 
 PAGE = 500
 LONGEST_SCAN = timedelta(minutes=15) + SKEW
 """A lease that ends later than this was taken by a clock that was ahead."""
-
-WATERMARK = NoteKey("meta", "watermark")
 
 
 def tick(engine: Engine, deadline: datetime, fan_out: Callable[[int], None] | None = None) -> None:
@@ -66,10 +65,11 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
     """Stage one busy shard under a lease, so that overlapping ticks do not repeat the work."""
     store, key, now = engine.store, _shard_key(shard), engine.clock.now()
     before = read_note(store, key)
-    if now < (instant(before, "lease_until") or now) <= max(now + LONGEST_SCAN, deadline):
+    lease_until = before.lease_until if before else None
+    if lease_until and now < lease_until <= max(now + LONGEST_SCAN, deadline):
         return
-    value = before.value if before else {}
-    lease = Note(key=key, value={**value, "lease_until": deadline.isoformat()})
+    scanned_at = before.scanned_at if before else None
+    lease = ShardScan(key=key, scanned_at=scanned_at, lease_until=deadline)
     if write(store.notes, [(before, lease)])[0] is not lease:
         return
     try:
@@ -79,22 +79,20 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
                 with failures.kept():
                     if engine.clock.now() >= deadline or not _stage(engine, items, deadline):
                         return
-        value = {"scanned_at": now.isoformat()}
+        scanned_at = now
     finally:
-        store.notes.swap([(lease, Note(key=key, value={**value, "lease_until": None}))])
+        store.notes.swap([(lease, ShardScan(key=key, scanned_at=scanned_at))])
         engine.observer.flush()
 
 
 def watermark(store: Store) -> datetime | None:
     """Everything that was due by this instant has been staged."""
-    return instant(read_note(store, WATERMARK), "at")
+    note = read_note(store, WATERMARK)
+    return note.at if note else None
 
 
 def rewind_watermark(store: Store, to: datetime) -> None:
-    def rewound(old: Note | None) -> Note | None:
-        return old and Note(key=WATERMARK, value={**old.value, "at": to.isoformat()})
-
-    update(store.notes, WATERMARK, rewound)
+    update_note(store, WATERMARK, lambda old: old and changed(old, at=to))
 
 
 def known_reports(engine: Engine) -> list[str]:
@@ -102,8 +100,8 @@ def known_reports(engine: Engine) -> list[str]:
     return _with_reports(engine, read_note(engine.store, WATERMARK))
 
 
-def _with_reports(engine: Engine, note: Note | None) -> list[str]:
-    return sorted({*engine.reports, *(note.value["reports"] if note else ())})
+def _with_reports(engine: Engine, note: Watermark | None) -> list[str]:
+    return sorted({*engine.reports, *(note.reports if note else ())})
 
 
 def _stage(engine: Engine, items: list[Subscription], deadline: datetime) -> bool:
@@ -113,26 +111,25 @@ def _stage(engine: Engine, items: list[Subscription], deadline: datetime) -> boo
     return finished
 
 
-def _shard_key(shard: int) -> NoteKey:
-    return NoteKey("shard", str(shard))
+def _shard_key(shard: int) -> KeyOf[ShardScan]:
+    return SHARD_SCANS.key(str(shard))
 
 
 def _move_watermark(engine: Engine, unfinished: set[int], now: datetime) -> None:
     """Up to the oldest of the shards' latest finished scans."""
     keys = [_shard_key(shard) for shard in unfinished]
     notes = engine.store.notes.get(keys) if keys else {}
-    scans = [instant(notes.get(key), "scanned_at") for key in keys]
+    scans = [scan.scanned_at if (scan := pick(notes, key)) else None for key in keys]
     reached = (
         [min(filter(None, [now, *scans]))]
         if all(at and at < now + LONGEST_SCAN for at in scans)
         else []
     )
 
-    def moved(old: Note | None) -> Note:
-        at = max(filter(None, [*reached, instant(old, "at")]), default=None)
-        value = {"at": at and at.isoformat(), "reports": _with_reports(engine, old)}
-        return Note(key=WATERMARK, value=value)
+    def moved(old: Watermark | None) -> Watermark:
+        at = max(filter(None, [*reached, old.at if old else None]), default=None)
+        return Watermark(key=WATERMARK, at=at, reports=_with_reports(engine, old))
 
-    if at := instant(update(engine.store.notes, WATERMARK, moved), "at"):
-        age = max((engine.clock.now() - at).total_seconds(), 0)
+    if (mark := update_note(engine.store, WATERMARK, moved)) and mark.at:
+        age = max((engine.clock.now() - mark.at).total_seconds(), 0)
         engine.observer.measure(Measure.WATERMARK_AGE, age)

@@ -44,6 +44,7 @@ def staged(
         key=DeliveryKey(*subscription.key, occurrence.local_date, occurrence.slot),
         origin=origin,
         revision=subscription.revision,
+        tenant=subscription.tenant,
         zone=schedule.zone,
         counted=schedule.counts_business_days,
         anchor=occurrence.anchor if moved else None,

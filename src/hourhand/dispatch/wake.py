@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
-from hourhand.dispatch.holds import Holds, hold_key
 from hourhand.dispatch.jobs import requeue
-from hourhand.dispatch.lanes import is_empty, lane_head, lane_rows
-from hourhand.dispatch.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
-from hourhand.dispatch.writes import instant
 from hourhand.model import Delivery, Lane
 from hourhand.ports import Store
+from hourhand.records.holds import Holds, hold_key
+from hourhand.records.lanes import is_empty, lane_head, lane_rows
+from hourhand.records.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
+from hourhand.records.writes import pick
 
 PROBE_ROWS = 10
 PROBE_PATIENCE = timedelta(minutes=2)
@@ -30,8 +30,8 @@ def wake(engine: Engine, deadline: datetime) -> None:
     with Failures() as failures:
         for report in engine.random.sample(free, len(free)):
             with failures.kept():
-                probe_due = instant(holds.notes.get(hold_key(report)), "until")
-                for rows in _rows_to_wake(engine, report, probe_due, now):
+                hold = pick(holds.notes, hold_key(report))
+                for rows in _rows_to_wake(engine, report, hold.until if hold else None, now):
                     with failures.kept():
                         requeue(engine, rows)
                     if engine.clock.now() >= deadline:

@@ -17,9 +17,9 @@ from hourhand.dispatch.places import Places, places_for
 from hourhand.dispatch.room import Room
 from hourhand.dispatch.route import Route
 from hourhand.dispatch.shift import NO_DEADLINE, Ending, Shift
-from hourhand.dispatch.writes import read_apart, written
 from hourhand.model import DeliveryKey, Lane, Policy, Reason, Settings, State
 from hourhand.ports import Channels, Composer
+from hourhand.records.writes import read_apart, written
 
 log = logging.getLogger(__name__)
 

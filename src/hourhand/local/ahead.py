@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import read_apart
 from hourhand.errors import ComposeError
 from hourhand.local.queue import SqliteQueue
 from hourhand.model import Delivery, DeliveryKey, Message, Pack, Subscription, changed
 from hourhand.ports import Composer
+from hourhand.records.writes import read_apart
 
 LEAD = timedelta(minutes=1)
 """How long before its time a mail is rendered, and how long after it the rendering is used."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 
-from hourhand.dispatch.writes import put_note, read_note
 from hourhand.local.store import SqliteStore
-from hourhand.model import OUTBOX, OUTBOX_ID_GLOB, Delivery, NoteKey, Policy
+from hourhand.model import OUTBOX, OUTBOX_ID_GLOB, Delivery, Note, Policy
 from hourhand.observers import Observers
 from hourhand.ports import Store
-
-REAL_MAIL = NoteKey("meta", "real-mail")
+from hourhand.records.notes import REAL_MAIL
+from hourhand.records.writes import put_note, read_note
 
 # The text is searched, not parsed: this reads the whole ledger of a store that has sent none.
 _MAILED_ROW = f"""SELECT 1 FROM deliveries
@@ -33,7 +32,7 @@ class RealMailObserver(Observers):
 
     def flush(self) -> None:
         if self._seen and not self._noted:
-            put_note(self._store, REAL_MAIL, {})
+            put_note(self._store, Note(key=REAL_MAIL))
             self._noted = True
 
 

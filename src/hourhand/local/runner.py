@@ -11,7 +11,6 @@ from functools import partial
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import publish
-from hourhand.dispatch.leaps import trusted_time
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.threads import WorkerLoop
 from hourhand.dispatch.tick import tick
@@ -20,6 +19,7 @@ from hourhand.local.ahead import LEAD, RenderingAhead
 from hourhand.local.inbox import Inbox
 from hourhand.local.queue import SqliteQueue
 from hourhand.ports import Channels, Composer, Publisher
+from hourhand.records.leaps import trusted_time
 
 log = logging.getLogger(__name__)
 

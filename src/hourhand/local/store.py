@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from datetime import date, datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,9 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import msgspec
 
 from hourhand.clock import micros
-from hourhand.decoding import Decoded, Decoder, SetAside, ledger_rows
-from hourhand.dispatch.unreadable import set_aside
-from hourhand.dispatch.writes import read_apart
 from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local.database import Database
 from hourhand.local.queue import SqliteQueue
@@ -28,6 +24,10 @@ from hourhand.model import (
     SubscriptionKey,
 )
 from hourhand.ports import Page
+from hourhand.records.decoding import Decoded, Decoder, SetAside, ledger_rows
+from hourhand.records.formats import to_format_1
+from hourhand.records.unreadable import set_aside
+from hourhand.records.writes import read_apart
 
 if TYPE_CHECKING:
     from hourhand.local.commits import SharedCommits
@@ -83,14 +83,8 @@ class SqliteTable(Generic[K, Record]):
         )
 
     def select(self, where: str, values: Sequence[object]) -> Decoded[Record]:
-        """In no promised order. All are decoded in one call, unless one of them is at fault."""
+        """In no promised order."""
         source = f"FROM {self._name} WHERE {where}"
-        joined = "CAST(group_concat(key) AS BLOB), CAST(group_concat(body, char(10)) AS BLOB)"
-        keys, bodies = self._database.rows(f"SELECT {joined} {source}", values)[0]
-        with suppress(ValueError):
-            records = self.decoder.json.decode_lines(bodies or b"")
-            if _encode([record.key for record in records])[1:-1] == (keys or b""):
-                return Decoded(records, [])
         return self.decoder.each(self._database.rows(f"SELECT {KEY_AND_BODY} {source}", values))
 
     def get(self, keys: Sequence[K]) -> dict[K, Record]:
@@ -176,7 +170,7 @@ class SqliteTable(Generic[K, Record]):
 
     def _values(self, record: Record) -> tuple[object, ...]:
         expires_at = record.expires_at and micros(record.expires_at)
-        columns = _text(record.key), record.stamp, _encode(record), expires_at
+        columns = _text(record.key), record.stamp, to_format_1(record), expires_at
         return columns + self._index_values(record)
 
     def _run(self, sql: str, rows: list[tuple[object, ...]]) -> int:
@@ -197,7 +191,7 @@ def _read_token(token: str) -> str:
 
 
 def _due_columns(subscription: Subscription) -> tuple[object, ...]:
-    return (subscription.next_due_at and micros(subscription.next_due_at),)
+    return (subscription.look_at and micros(subscription.look_at),)
 
 
 def _lane_columns(row: Delivery) -> tuple[object, ...]:
@@ -219,6 +213,14 @@ class SqliteStore:
         self.notes: SqliteTable[NoteKey, Note] = SqliteTable(
             database, "notes", Note, (), lambda _: (), self._set_aside
         )
+
+    @property
+    def format(self) -> int:
+        return 2
+
+    def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
+        items, following = self.subscriptions.page(None, after, limit)
+        return Page([each for each in items if each.to.lower() == address.lower()], following)
 
     def each_shard(self, read: Callable[[int], T]) -> list[T]:
         return [read(0)]

@@ -20,7 +20,7 @@ from hourhand.observers import Observers
 from hourhand.ports import Channel, Channels, Clock
 from hourhand.project import Project
 from hourhand.secrets import Secrets
-from hourhand.service.tally import Tally
+from hourhand.service.health.tally import Tally
 
 if TYPE_CHECKING:
     from hourhand.local.runner import Runner

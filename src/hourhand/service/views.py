@@ -8,7 +8,7 @@ from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Delivery, Subscription
-from hourhand.service.drafts import fields_of
+from hourhand.service.subscriptions.drafts import fields_of
 
 SET_ASIDE = "set_aside"
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import pages
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Answer, SubscriptionKey
 from hourhand.ports import Store
 from hourhand.project import policy_from, settings_from
+from hourhand.records.writes import pages
 from hourhand.service import subscriptions
-from hourhand.service.drafts import Draft, parse_account, parse_draft
+from hourhand.service.subscriptions.drafts import Draft, parse_account, parse_draft
 from hourhand.simulator.provider import Provider
 from hourhand.simulator.simulation import Part, Platform, Simulation, virtual_engine
 

@@ -10,12 +10,12 @@ from hourhand.clock import EPOCH, VirtualClock
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.dispatch.writes import read_apart
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.store import SqliteStore
 from hourhand.model import Delivery, DeliveryKey, Lane, Message, Policy, Settings, Subscription
 from hourhand.observers import Observers
 from hourhand.ports import Channels, Composer, Store
+from hourhand.records.writes import read_apart
 from hourhand.simulator.loop import VirtualLoop
 from hourhand.simulator.machine import MachineWorkers
 from hourhand.simulator.provider import Provider

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from hourhand.errors import HourhandError
-from hourhand.service.drafts import FIELDS
+from hourhand.service.subscriptions.drafts import FIELDS
 from hourhand.transfer import opt_outs
 
 MAX_COLUMNS = 500

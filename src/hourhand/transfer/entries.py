@@ -12,8 +12,8 @@ from hourhand import calendar, formulas
 from hourhand.calendar import Schedule
 from hourhand.errors import HourhandError
 from hourhand.model import Policy, Status, SubscriptionKey
-from hourhand.service.drafts import Draft, parse_draft, parse_key, parse_params
-from hourhand.service.subscriptions import RECIPIENT_FIELDS
+from hourhand.service.subscriptions.changes import RECIPIENT_FIELDS
+from hourhand.service.subscriptions.drafts import Draft, parse_draft, parse_key, parse_params
 from hourhand.transfer import opt_outs
 from hourhand.transfer.columns import CHOSEN, HANDOVER, Columns, Layout
 from hourhand.transfer.handover import Progress, Standalone, read_handover

@@ -11,11 +11,12 @@ from typing import IO, Any
 import msgspec
 
 from hourhand import formulas
-from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import pages
 from hourhand.model import Note, Status, Subscription
-from hourhand.service.drafts import FIELDS, fields_of
+from hourhand.records.formats import to_fields
+from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Kind
+from hourhand.records.writes import note_pages, pages
+from hourhand.service.subscriptions.drafts import FIELDS, fields_of
 from hourhand.transfer.columns import CHOSEN, HANDOVER
 from hourhand.transfer.handover import Hashed, OptedOut, Suppressed, progress_of, seed_check
 
@@ -28,11 +29,11 @@ Row = dict[str, Any]
 def export_rows(engine: Engine) -> Iterator[Row]:
     """Suppressions come first, so that an export that is cut off has nobody without theirs."""
     store = engine.store
-    for kind in (hashed.SUPPRESSION, hashed.ERASED):
-        for notes in pages(partial(store.notes.page, kind, limit=PAGE)):
-            hashed.find(engine, kind, [])  # Refuses a seed that these were not filed under.
-            check = seed_check(engine)
-            yield from ({HANDOVER: _note_record(note, check)} for note in notes)
+    kinds: list[Kind[Any]] = [SUPPRESSIONS, REMNANTS]
+    for notes in (page for kind in kinds for page in note_pages(store, kind)):
+        engine.hashed.find(SUPPRESSIONS, [])  # Refuses a seed that these were not filed under.
+        check = seed_check(engine)
+        yield from ({HANDOVER: _note_record(note, check)} for note in notes)
     # Each subscription takes a read of its ledger, which on a stack is a round trip.
     with ThreadPoolExecutor(LEDGER_READERS) as pool:
         for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
@@ -82,7 +83,10 @@ def _schedule_fields(subscription: Subscription) -> Row:
 
 
 def _note_record(note: Note, check: str) -> Suppressed | Hashed:
-    if note.value.get("address"):
-        return msgspec.convert(note.value, Suppressed)
-    fields = {"value": note.value, "seed_check": check, "expires_at": note.expires_at}
+    value = {k: v for k, v in to_fields(note).items() if k not in ("stamp", "expires_at")}
+    if value.get("address"):
+        return msgspec.convert(
+            {name: value[name] for name in Suppressed.__struct_fields__}, Suppressed
+        )
+    fields = {"value": value, "seed_check": check, "expires_at": note.expires_at}
     return msgspec.convert(note.key._asdict() | fields, Hashed)

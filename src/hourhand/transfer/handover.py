@@ -13,10 +13,10 @@ from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
 from hourhand.dispatch.stage import owed_occurrences, replaceable
-from hourhand.dispatch.unreadable import presumed_sent
 from hourhand.errors import HourhandError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, State, Subscription, SubscriptionKey
-from hourhand.service.suppressions import Cause
+from hourhand.records.unreadable import presumed_sent
+from hourhand.service.privacy.suppressions import Cause
 
 Instant = Annotated[datetime, Meta(tz=True)]
 

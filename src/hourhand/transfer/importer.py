@@ -11,12 +11,12 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.writes import read_apart
 from hourhand.errors import HourhandError
-from hourhand.model import Status, Subscription, SubscriptionKey
+from hourhand.model import Actor, Status, Subscription, SubscriptionKey
+from hourhand.records.writes import read_apart
 from hourhand.service import subscriptions
-from hourhand.service.drafts import too_far_ahead
-from hourhand.service.subscriptions import Saved
+from hourhand.service.subscriptions.changes import Saved
+from hourhand.service.subscriptions.drafts import too_far_ahead
 from hourhand.transfer import sync, takeover
 from hourhand.transfer.columns import Columns
 from hourhand.transfer.entries import BadRowError, Entry, EntryReader
@@ -202,6 +202,7 @@ class _Import:
                 [each.draft for each in group],
                 dry_run=dry_run,
                 overwrite=options.overwrite,
+                by=Actor.IMPORT,
             )
             yield from zip(group, results, strict=True)
 

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from hourhand.calendar import Schedule
 from hourhand.model import Status, SubscriptionKey
-from hourhand.service.drafts import Draft
+from hourhand.service.subscriptions.drafts import Draft
 from hourhand.transfer.entries import Entry
 from hourhand.transfer.handover import Progress, Standalone
 

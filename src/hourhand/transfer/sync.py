@@ -7,7 +7,7 @@ from functools import partial
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import revise
 from hourhand.errors import HourhandError
-from hourhand.model import SubscriptionKey
+from hourhand.model import Actor, SubscriptionKey
 from hourhand.service import subscriptions
 from hourhand.transfer.spool import Spool
 
@@ -40,4 +40,4 @@ def find_missing(engine: Engine, spool: Spool, reports: Collection[str], *, forc
 def pause_missing(engine: Engine, spool: Spool) -> None:
     for keys in spool.missing():
         # The one refusal is of a subscription deleted meanwhile, which needs no pause.
-        revise(engine, {key: partial(subscriptions.paused, key) for key in keys})
+        revise(engine, {key: partial(subscriptions.paused, key) for key in keys}, by=Actor.IMPORT)

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Annotated
 
 import msgspec
 
 from hourhand.addresses import parse_address
 from hourhand.clock import VirtualClock
-from hourhand.dispatch import hashed
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import existing, revise, revise_one
 from hourhand.dispatch.transitions import settled
-from hourhand.dispatch.writes import update, write
 from hourhand.errors import HourhandError
 from hourhand.model import (
+    Actor,
     Delivery,
     DeliveryKey,
     Note,
@@ -26,9 +24,14 @@ from hourhand.model import (
     Status,
     Subscription,
     changed,
+    new_stamp,
 )
-from hourhand.service.drafts import Draft, parse_key
-from hourhand.service.suppressions import Suppression
+from hourhand.records import notes
+from hourhand.records.formats import from_fields
+from hourhand.records.hashed import address_text
+from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Remnant
+from hourhand.records.writes import update, write
+from hourhand.service.subscriptions.drafts import Draft, parse_key
 from hourhand.transfer.entries import Entry
 from hourhand.transfer.handover import (
     Hashed,
@@ -40,12 +43,6 @@ from hourhand.transfer.handover import (
 )
 
 
-class _Erased(msgspec.Struct):
-    revision: Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
-    status: Status
-    last_sent: date | None
-
-
 def can_take(engine: Engine, record: Standalone) -> bool:
     """False if it means nothing here and holds no opt-out. Raises if an opt-out would be lost."""
     if isinstance(record, Suppressed):
@@ -54,15 +51,11 @@ def can_take(engine: Engine, record: Standalone) -> bool:
         parse_key(*record.key)
     else:
         try:
-            stops = record.kind == hashed.SUPPRESSION
-            if stops:
-                msgspec.convert(record.value, Suppression)
-            else:
-                stops = msgspec.convert(record.value, _Erased).status is not Status.ACTIVE
+            note = _note_of(record)
         except msgspec.ValidationError as error:
             raise HourhandError(f"`handover` is damaged: {error}. Export again.") from None
         if record.seed_check != seed_check(engine):
-            if stops:
+            if not isinstance(note, Remnant) or note.status is not Status.ACTIVE:
                 raise HourhandError(
                     "This is the opt-out of an erased person, which only the exporting project's "
                     "secret `seed` can match. Give this project the same seed first, or lose the "
@@ -74,20 +67,26 @@ def can_take(engine: Engine, record: Standalone) -> bool:
 
 def take(engine: Engine, record: Standalone) -> None:
     if isinstance(record, OptedOut):
-        revise_one(engine, parse_key(*record.key), partial(_opted_out, record))
+        revise_one(engine, parse_key(*record.key), partial(_opted_out, record), by=Actor.IMPORT)
         return
     if isinstance(record, Hashed):
-        hashed.key_for(
-            engine, record.kind, ""
-        )  # Ties the store to the seed, as any such note does.
-        key = NoteKey(record.kind, record.name)
-        new = Note(key=key, value=record.value, expires_at=record.expires_at)
+        engine.hashed.key_for(REMNANTS, "")  # Ties the store to the seed, as any such note does.
+        new = _note_of(record)
     else:
         address = parse_address(record.address)
-        key = hashed.key_for(engine, hashed.SUPPRESSION, hashed.address_text(address))
-        entry = Suppression(address, record.reason, record.suppressed_at)
-        new = Note(key=key, value=msgspec.to_builtins(entry))
-    update(engine.store.notes, key, lambda old: new if _adds_to(old, new) else None)
+        key = engine.hashed.key_for(SUPPRESSIONS, address_text(address))
+        new = notes.Suppressed(
+            key=key, address=address, reason=record.reason, suppressed_at=record.suppressed_at
+        )
+    update(engine.store.notes, new.key, lambda old: new if _adds_to(old, new) else None)
+
+
+def _note_of(record: Hashed) -> Note:
+    fields = record.value | {"expires_at": record.expires_at, "stamp": new_stamp()}
+    note = from_fields(Note, NoteKey(record.kind, record.name), fields)
+    if isinstance(note, Remnant) and not 0 <= note.revision < 2**53:
+        raise msgspec.ValidationError("`revision` is out of range")
+    return note
 
 
 def record_done(engine: Engine, entries: Sequence[Entry]) -> None:
@@ -120,7 +119,9 @@ def without_known_last_sent(engine: Engine, draft: Draft, stored: Subscription) 
 
 
 def mark_chosen(engine: Engine, entries: Sequence[Entry]) -> None:
-    revise(engine, {each.draft.key: partial(_with_chosen, each) for each in entries})
+    revise(
+        engine, {each.draft.key: partial(_with_chosen, each) for each in entries}, by=Actor.IMPORT
+    )
 
 
 def just_before(engine: Engine, instant: datetime) -> Engine:
@@ -130,7 +131,9 @@ def just_before(engine: Engine, instant: datetime) -> Engine:
 
 
 def _adds_to(old: Note | None, new: Note) -> bool:
-    statuses = [note and note.value.get("status") == Status.UNSUBSCRIBED for note in (old, new)]
+    statuses = [
+        isinstance(note, Remnant) and note.status is Status.UNSUBSCRIBED for note in (old, new)
+    ]
     return old is None or statuses == [False, True]
 
 

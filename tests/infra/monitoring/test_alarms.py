@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from hourhand.model import Answer, Origin
-from hourhand.service import actions, subscriptions, switch
+from hourhand.service import subscriptions
+from hourhand.service.deliveries import actions
+from hourhand.service.health import switch
 from tests.infra.monitoring.watched import NAME, REPORTS, reconcile_once, say_nothing, spoil
 from tests.support.cloudwatch import identity, queries_of
 from tests.support.world import at, ledger

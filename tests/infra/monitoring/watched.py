@@ -14,9 +14,9 @@ from aws_cdk import aws_sqs as sqs
 from aws_cdk.assertions import Template
 
 from functions.reconcile import handler as reconcile
-from hourhand.dispatch.writes import update
 from hourhand.model import changed
 from hourhand.project import load_project
+from hourhand.records.writes import update
 from infra.monitoring import RUNBOOK, Monitoring, Watched
 from tests.support.cloudwatch import Deployment
 from tests.support.projects import write_project

@@ -1,0 +1,1 @@
+"""What an operator runs against a deployed stack: its checks, and redriving dead letters."""

@@ -1,1 +1,0 @@
-"""The recipient's page, and what it shares with the console. It needs no web framework."""

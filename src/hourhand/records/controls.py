@@ -1,0 +1,51 @@
+"""The few notes that steer a report's sending, read together about once a second."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+from hourhand.clock import EPOCH
+from hourhand.model import Note, NoteKey
+from hourhand.ports import Clock, Store
+from hourhand.records.holds import OBEYED_WITHIN
+from hourhand.records.notes import KeyOf, N
+from hourhand.records.writes import update_note
+
+
+class Controls:
+    def __init__(self, store: Store, clock: Clock, keys: Sequence[NoteKey]) -> None:
+        self._store, self._clock, self._keys = store, clock, keys
+        self._reading = asyncio.Lock()
+        self._began_at = self._ended_at = EPOCH
+        """Of the latest reading."""
+        self.notes: dict[NoteKey, Note] = {}
+
+    async def read(self, *, strict: bool = False) -> dict[NoteKey, Note]:
+        """A reading ages from its end or, with `strict`, from its start, however slow the store."""
+        asked_at = self._clock.now()
+        if not self._fresh(asked_at, strict):
+            async with self._reading:
+                if not self._fresh(asked_at, strict):
+                    began_at = self._clock.now()
+                    self.notes = await asyncio.to_thread(self._store.notes.get, self._keys)
+                    self._began_at, self._ended_at = began_at, self._clock.now()
+        return self.notes
+
+    async def change(self, key: KeyOf[N], how: Callable[[N | None], N | None]) -> N | None:
+        """`writes.update_note`, whose result this worker sees at once."""
+        async with self._reading:
+            note = await asyncio.to_thread(lambda: update_note(self._store, key, how))
+            if note:
+                self.notes[key] = note
+            else:
+                self.notes.pop(key, None)
+        return note
+
+    def forget(self) -> None:
+        self._began_at = self._ended_at = EPOCH
+
+    def _fresh(self, asked_at: datetime, strict: bool) -> bool:
+        read_at = self._began_at if strict else self._ended_at
+        # One that lies ahead of now was made before the clock was set back.
+        ahead = read_at > asked_at and read_at > self._clock.now()
+        return asked_at - read_at < OBEYED_WITHIN and not ahead

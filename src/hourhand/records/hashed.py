@@ -1,0 +1,65 @@
+"""Notes filed under a keyed hash, which stands in for an address or an erased account."""
+
+import hmac
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, cast
+
+from hourhand.errors import HourhandError
+from hourhand.model import Note, NoteKey, SubscriptionKey
+from hourhand.ports import Store
+from hourhand.records.notes import FINGERPRINT, Fingerprint, KeyOf, Kind, N
+from hourhand.records.writes import Read, pick, read_apart, update_note
+
+
+def address_text(address: str) -> str:
+    return address.lower()
+
+
+def subscription_text(key: SubscriptionKey) -> str:
+    return "\0".join(key)
+
+
+class Hashed(NamedTuple):
+    store: Store
+    secret: Callable[[], bytes]
+
+    def digest(self, text: str) -> str:
+        return _digest(self.secret(), text)
+
+    def find(self, kind: Kind[N], texts: Iterable[str]) -> dict[str, N]:
+        keys = self._keys(kind, texts)
+        return self._by_text(keys, self.store.notes.get([FINGERPRINT, *keys]))
+
+    def find_apart(self, kind: Kind[N], texts: Iterable[str]) -> Read[str, N]:
+        """`find`, for which a note that cannot be read is no error."""
+        keys = self._keys(kind, texts)
+        wanted: list[NoteKey] = [FINGERPRINT, *keys]
+        notes, unreadable = read_apart(self.store.notes, wanted)
+        doubted = [text for key, text in keys.items() if {key, FINGERPRINT} & unreadable]
+        return Read(self._by_text(keys, notes), set(doubted))
+
+    def key_for(self, kind: Kind[N], text: str) -> KeyOf[N]:
+        """Where to write the note on `text`. From here on the store is tied to this hash key."""
+        first = Fingerprint(key=FINGERPRINT, digest=self.digest(""))
+        self._check(update_note(self.store, FINGERPRINT, lambda old: None if old else first))
+        return kind.key(self.digest(text))
+
+    def _keys(self, kind: Kind[N], texts: Iterable[str]) -> dict[KeyOf[N], str]:
+        secret = self.secret()
+        return {kind.key(_digest(secret, text)): text for text in texts}
+
+    def _by_text(self, keys: dict[KeyOf[N], str], notes: dict[NoteKey, Note]) -> dict[str, N]:
+        self._check(pick(notes, FINGERPRINT))
+        return {text: cast(N, notes[key]) for key, text in keys.items() if key in notes}
+
+    def _check(self, fingerprint: Fingerprint | None) -> None:
+        """Under another key every opt-out would look absent, and its address would get mail."""
+        if fingerprint and fingerprint.digest != self.digest(""):
+            raise HourhandError(
+                "The secrets' `seed` is not the one that this store's suppressions were filed "
+                "under. Restore the secrets that belong to the store; nothing is sent until then."
+            )
+
+
+def _digest(secret: bytes, text: str) -> str:
+    return hmac.digest(secret, text.encode(), "sha256")[:16].hex()

@@ -1,0 +1,302 @@
+"""Every kind of note. A note's key says which kind it is."""
+
+from datetime import date
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from hourhand.clock import EPOCH
+from hourhand.model import Instant, Note, NoteKey, Quota, Reason, Status
+
+N = TypeVar("N", bound=Note)
+
+_KINDS: dict[tuple[str, str | None], type[Note]] = {}
+
+
+class KeyOf(NoteKey, Generic[N]):
+    """A key that tells the type checker what is filed under it."""
+
+    __slots__ = ()
+
+
+class Kind(Generic[N]):
+    """Notes of one type. A kind with many groups, such as one for each account, adds a word."""
+
+    def __init__(self, name: str, type: type[N]) -> None:
+        self.name, self.type = name, type
+        _KINDS[name, None] = type
+
+    def group(self, within: object = None) -> str:
+        return self.name if within is None else f"{self.name} {within}"
+
+    def key(self, name: str, within: object = None) -> KeyOf[N]:
+        return KeyOf(self.group(within), name)
+
+
+def _only(name: str, type: type[N], kind: str = "meta") -> KeyOf[N]:
+    """The key of a note of which a store has one."""
+    _KINDS[kind, name] = type
+    return KeyOf(kind, name)
+
+
+def note_type(key: NoteKey) -> type[Note]:
+    """A kind that this version does not know is a plain `Note`, which keeps all its fields."""
+    return _KINDS.get(key) or _KINDS.get((key.kind.partition(" ")[0], None), Note)
+
+
+def note_types() -> set[type[Note]]:
+    return set(_KINDS.values())
+
+
+# The store
+
+
+class Layout(Note, frozen=True, kw_only=True):
+    format: int
+    shards: int
+    """The most that any writer has ever used."""
+
+
+LAYOUT = _only("layout", Layout, "store")
+
+
+class Fingerprint(Note, frozen=True, kw_only=True):
+    """Of the key that the store's hashes were made with."""
+
+    digest: str
+
+
+FINGERPRINT = _only("hash_key", Fingerprint)
+
+
+class SetAside(Note, frozen=True, kw_only=True):
+    """Names a record that could not be read."""
+
+    table: str
+    parts: list[str | int]
+    """Of that record's key."""
+    why: str
+
+
+SET_ASIDE = Kind("unreadable", SetAside)
+
+REAL_MAIL = _only("real-mail", Note)
+"""Present once a store on one machine has sent mail to a server."""
+
+
+# Ticks
+
+
+class Watermark(Note, frozen=True, kw_only=True):
+    at: Instant | None = None
+    """Everything that was due by this instant has been staged."""
+    reports: list[str] = []
+    """Every report that a tick has known."""
+
+
+WATERMARK = _only("watermark", Watermark)
+
+
+class ShardScan(Note, frozen=True, kw_only=True):
+    scanned_at: Instant | None = None
+    lease_until: Instant | None = None
+
+
+SHARD_SCANS = Kind("shard", ShardScan)
+
+
+class CalendarData(Note, frozen=True, kw_only=True, omit_defaults=True):
+    version: str
+    """Of the zone and holiday data that cursors were worked out with."""
+    after: str | None = None
+    """Where a recompute stands."""
+
+
+CALENDAR = _only("calendar", CalendarData)
+
+
+class ClockRecord(Note, frozen=True, kw_only=True):
+    seen_at: Instant
+    """By the latest tick."""
+    furthest: Instant
+    """The latest time that any tick has seen."""
+    trusted: Instant
+    """The latest time that has lasted."""
+    landed_at: Instant | None = None
+    """Where the latest leap ended, until that time has lasted."""
+    leapt_from: Instant | None = None
+    """Everything due by this instant was staged before the clock leapt ahead."""
+
+
+CLOCK = _only("clock", ClockRecord)
+
+
+class Marks(Note, frozen=True, kw_only=True):
+    marked_at: dict[str, Instant] = {}
+    """By report."""
+
+
+WAITING = _only("waiting", Marks)
+"""The reports that may have rows in the waiting lane."""
+DEFERRED = _only("deferred", Marks)
+"""The reports of which a worker has hidden a message in the queue."""
+
+
+# Sending
+
+
+class Halt(Note, frozen=True, kw_only=True):
+    at: Instant | None = None
+    why: str = ""
+
+
+HALTS = Kind("halt", Halt)
+
+
+class ReportHold(Note, frozen=True, kw_only=True):
+    reason: str = Reason.PROVIDER_DOWN.value
+    """Text, so that a reason which only a later version knows still holds the report."""
+    detail: str = ""
+    since: Instant | None = None
+    until: Instant | None = None
+
+
+HOLDS = Kind("hold", ReportHold)
+
+
+class Disposable(Note, frozen=True, kw_only=True):
+    """What workers keep for themselves. One that cannot be read is begun afresh."""
+
+
+class Timeline(Disposable, frozen=True, kw_only=True):
+    """The send rate's bookings."""
+
+    free_at: Instant = EPOCH
+    written_at: Instant = EPOCH
+    sent: dict[str, int] = {}
+    """Mails by the hour in which they were booked, as seconds since the epoch."""
+    ever: int = 0
+    had: dict[str, float] = {}
+    """Each report's recent seconds of the timeline, which fade."""
+    blocks: list[tuple[Instant, int]] = []
+    """The end and the mails of each block that is not over, or only just."""
+
+
+PACE = _only("pace", Timeline)
+
+CAUTIOUS_QUOTA = Quota(per_second=1)
+"""Stands in until the provider has given its own: the rate of SES's sandbox."""
+
+
+class StoredQuota(Disposable, frozen=True, kw_only=True):
+    quota: Quota = CAUTIOUS_QUOTA
+    read_at: Instant = EPOCH
+    booked: int = 0
+    """`rate.sent_ever` at that time, which tells how much of today's mail `quota` leaves out."""
+    asked_at: Instant = EPOCH
+
+
+QUOTA = _only("quota", StoredQuota)
+
+
+class Sender(Struct, frozen=True):
+    accepted_at: Instant = EPOCH
+    """When the latest mail that was accepted began."""
+    watched_until: Instant = EPOCH
+    """Workers keep `accepted_at` up to date until it has passed this."""
+    bounces: int = 0
+    """Unknown mailboxes since a mail was last accepted."""
+    bouncing_since: Instant = EPOCH
+
+
+class Senders(Disposable, frozen=True, kw_only=True):
+    """Those that have had mail refused lately. While there is none, nothing is written."""
+
+    senders: dict[str, Sender] = {}
+
+
+SENDERS = _only("senders", Senders)
+
+
+class SendRequest(Note, frozen=True, kw_only=True):
+    """Ties a send-now's idempotency key to its local date. Grouped by account."""
+
+    local_date: date
+
+
+REQUESTS = Kind("request", SendRequest)
+
+COUNTED = Kind("counted", Note)
+"""Present for a bounce or a complaint that has been counted."""
+
+
+class TallySheet(Note, frozen=True, kw_only=True):
+    """One process's totals. Grouped by hour."""
+
+    counts: dict[str, dict[str, int]] = {}
+    """By report, then by outcome or bucket of lateness."""
+
+
+TALLIES = Kind("tally", TallySheet)
+
+
+# Events
+
+
+class Failure(Struct, frozen=True):
+    count: int
+    again_at: Instant
+    detail: str
+
+
+class FiledEvent(Note, frozen=True, kw_only=True):
+    """An event for the backend, and how it has fared at each destination."""
+
+    id: str
+    type: str
+    occurred_at: Instant
+    data: dict[str, Any]
+    taken_by: frozenset[str] = frozenset()
+    failures: dict[str, Failure] = {}
+
+
+EVENTS = Kind("event", FiledEvent)
+
+
+# People. These are filed under keyed hashes.
+
+Cause = Literal["bounced", "complained", "manual"]
+
+
+class Suppressed(Note, frozen=True, kw_only=True):
+    """Filed under its address."""
+
+    address: str | None = None
+    """None once its account has been erased."""
+    reason: Cause
+    suppressed_at: Instant
+
+
+SUPPRESSIONS = Kind("suppression", Suppressed)
+LATEST_SUPPRESSION = _only("suppressed", Note)
+"""Rewritten after each suppression, which tells workers that what they have read is out of date."""
+
+
+class Owner(Note, frozen=True, kw_only=True):
+    """Filed under an account: the suppressions that its own mail caused, for an erase to find."""
+
+    names: list[str] = []
+
+
+OWNERS = Kind("owner", Owner)
+
+
+class Remnant(Note, frozen=True, kw_only=True):
+    """Filed under an erased subscription's key, so that an import undoes and repeats nothing."""
+
+    revision: int = 0
+    status: Status = Status.ACTIVE
+    last_sent: date | None = None
+
+
+REMNANTS = Kind("erased", Remnant)

@@ -1,0 +1,185 @@
+"""Conditional writes and paged reads, as every step of the protocol uses them."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+from hourhand.errors import UnreadableError
+from hourhand.model import Note, NoteKey, Record
+from hourhand.ports import Page, Store, Table
+from hourhand.records.notes import KeyOf, Kind, N
+
+log = logging.getLogger(__name__)
+
+GIVE_UP_AFTER = 3
+"""Writes that fail in a row, each by itself, show that the store is at fault and not a record."""
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+class Read(NamedTuple, Generic[K, T]):
+    """A key that is in neither is absent."""
+
+    found: dict[K, T]
+    unreadable: set[K]
+
+
+def read_apart(table: Table[K, T], keys: Sequence[K]) -> Read[K, T]:
+    """Read what can be read. The store has set the others aside, where health shows them."""
+    try:
+        return Read(table.get(keys) if keys else {}, set())
+    except UnreadableError as error:
+        unreadable: set[Any] = {record.key for record in error.records}
+        return Read(error.found, unreadable)
+
+
+def write(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]]
+) -> list[Record | None]:
+    """Try each change, and return what is stored now: `new` itself exactly where it was written."""
+    if not changes:
+        return []
+    won = table.swap(changes)
+    lost = [new.key for (_, new), ok in zip(changes, won, strict=True) if not ok]
+    stored = table.get(lost) if lost else {}
+    results: list[Record | None] = []
+    for (_, new), ok in zip(changes, won, strict=True):
+        current = new if ok else stored.get(new.key)
+        # A retried request can lose to its own first attempt; the stamp tells.
+        results.append(new if current and current.stamp == new.stamp else current)
+    return results
+
+
+class Writes(NamedTuple, Generic[Record]):
+    """How each of many changes ended. One whose record cannot be read is in none of these."""
+
+    made: list[Record]
+    lost: dict[Any, Record | None]
+    """By key, what another writer left there instead."""
+    failed: set[Any]
+    """The keys of changes that the store would not take, and may be tried again."""
+    error: Exception | None
+    """Why, if any failed."""
+
+
+def write_apart(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]]
+) -> Writes[Record]:
+    """Try each change, whatever becomes of the others."""
+    try:
+        won = table.swap(changes) if changes else []
+    except Exception as error:
+        return _salvage(table, changes, error)
+    return _outcome(table, changes, won)
+
+
+def written(table: Table[Any, Record], changes: Sequence[tuple[Record, Record]]) -> list[Record]:
+    """Try each change, and return those that were made. It raises only if none was."""
+    writes = write_apart(table, changes)
+    if writes.error:
+        if not writes.made:
+            raise writes.error
+        text, extra = "%d of %d writes failed and are left for later.", {"action": "error"}
+        log.error(text, len(writes.failed), len(changes), exc_info=writes.error, extra=extra)
+    return writes.made
+
+
+def _outcome(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]], won: list[bool]
+) -> Writes[Record]:
+    tried = [(new, ok) for (_, new), ok in zip(changes, won, strict=True)]
+    stored = read_apart(table, [new.key for new, ok in tried if not ok])
+    writes: Writes[Record] = Writes([], {}, set(), None)
+    for new, ok in tried:
+        current = new if ok else stored.found.get(new.key)
+        if current and current.stamp == new.stamp:
+            writes.made.append(new)
+        elif new.key not in stored.unreadable:
+            writes.lost[new.key] = current
+    return writes
+
+
+def _salvage(
+    table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]], error: Exception
+) -> Writes[Record]:
+    """After a batch has failed, find what it left undone and try that one change at a time."""
+    undone = _outcome(table, changes, [False] * len(changes)).lost
+    failed, in_a_row = set(undone), 0
+    for old, new in changes:
+        if new.key in undone and in_a_row < GIVE_UP_AFTER:
+            try:
+                table.swap([(old, new)])
+            except Exception:
+                in_a_row += 1
+            else:
+                failed.remove(new.key)
+                in_a_row = 0
+    writes = _outcome(table, changes, [False] * len(changes))
+    failed &= writes.lost.keys()
+    lost = {key: current for key, current in writes.lost.items() if key not in failed}
+    return Writes(writes.made, lost, failed, error if failed else None)
+
+
+def update(
+    table: Table[Any, Record], key: object, change: Callable[[Record | None], Record | None]
+) -> Record | None:
+    """Apply `change` to the stored record, again if another writer gets in first.
+
+    `change` returns None to write nothing. Returns the record as it is stored afterwards.
+    """
+    current = table.get([key]).get(key)
+    while (new := change(current)) is not None:
+        [current] = write(table, [(current, new)])
+        if current is new:
+            break
+    return current
+
+
+def pages(read: Callable[[str | None], Page[T]], first: Page[T] | None = None) -> Iterator[list[T]]:
+    """Every page of a listing that holds anything. `first` has been read already."""
+    items, after = first or read(None)
+    while True:
+        if items:
+            yield items
+        if after is None:
+            return
+        items, after = read(after)
+
+
+def pick(notes: Mapping[NoteKey, Note], key: KeyOf[N]) -> N | None:
+    return cast("N | None", notes.get(key))
+
+
+def read_note(store: Store, key: KeyOf[N]) -> N | None:
+    return pick(store.notes.get([key]), key)
+
+
+def update_note(store: Store, key: KeyOf[N], change: Callable[[N | None], N | None]) -> N | None:
+    return update(cast("Table[NoteKey, N]", store.notes), key, change)
+
+
+def put_note(store: Store, note: Note) -> None:
+    update(store.notes, note.key, lambda _: note)
+
+
+def note_page(
+    store: Store, kind: Kind[N], after: str | None, limit: int, within: object = None
+) -> Page[N]:
+    return cast("Page[N]", store.notes.page(kind.group(within), after, limit))
+
+
+def note_pages(
+    store: Store, kind: Kind[N], within: object = None, limit: int = 1000
+) -> Iterator[list[N]]:
+    return pages(lambda after: note_page(store, kind, after, limit, within))
+
+
+def drop_note(store: Store, key: NoteKey) -> bool:
+    """Remove a note. False if there was none."""
+    found = False
+    while note := store.notes.get([key]).get(key):
+        found = True
+        if all(store.notes.remove([note])):
+            break
+    return found

@@ -1,0 +1,233 @@
+"""An operator's changes to deliveries: retry, resend, settle and cancel, singly or in bulk."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from enum import StrEnum
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.events import recorded
+from hourhand.dispatch.jobs import enqueue
+from hourhand.dispatch.review import stopped
+from hourhand.dispatch.transitions import queued, settled, waiting
+from hourhand.errors import ConflictError, HourhandError, PageTokenError, UnreadableError
+from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
+from hourhand.records.writes import read_apart, write
+from hourhand.service import deliveries
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.tokens import every_step, read_token, write_token
+
+STEP = 500
+
+
+class Action(StrEnum):
+    RETRY = "retry"
+    RESEND = "resend"
+    SETTLE_SENT = "settle_sent"
+    SETTLE_FAILED = "settle_failed"
+    CANCEL = "cancel"
+
+
+APPLIES_TO = {
+    Action.RETRY: State.FAILED,
+    Action.RESEND: State.UNKNOWN,
+    Action.SETTLE_SENT: State.UNKNOWN,
+    Action.SETTLE_FAILED: State.UNKNOWN,
+    Action.CANCEL: State.PENDING,
+}
+_SENDS_AS = {Action.RETRY: Origin.RETRY, Action.RESEND: Origin.RESEND}
+_SETTLES_AS = {
+    Action.SETTLE_SENT: State.SENT,
+    Action.SETTLE_FAILED: State.FAILED,
+    Action.CANCEL: State.CANCELLED,
+}
+
+Change = tuple[Delivery | None, Delivery]
+
+
+class Refusal(Struct, frozen=True):
+    key: DeliveryKey
+    why: str
+
+
+class Step(Struct, frozen=True):
+    """A bounded part of a bulk operation. Go on until `next` is None."""
+
+    done: list[Delivery]
+    """The rows as they are now or, on a dry run, as they would be."""
+    refused: list[Refusal]
+    next: str | None = None
+
+
+class _Place(NamedTuple):
+    began_at: datetime
+    after: str
+
+
+def act_on(engine: Engine, action: Action, key: DeliveryKey, *, dry_run: bool = False) -> Delivery:
+    """One delivery. A refusal is a ConflictError, and a missing row a NotFoundError."""
+    done, refused = _apply(engine, action, [deliveries.get(engine, key)], dry_run)
+    if refused:
+        raise ConflictError(refused[0].why, field="key")
+    return done[0]
+
+
+def act(
+    engine: Engine, action: Action, selection: Selection, *, dry_run: bool = False
+) -> Iterator[Step]:
+    return every_step(partial(step, engine, action, selection, dry_run=dry_run))
+
+
+def step(
+    engine: Engine,
+    action: Action,
+    selection: Selection,
+    after: str | None = None,
+    *,
+    limit: int = STEP,
+    dry_run: bool = False,
+) -> Step:
+    """Act on up to `limit` of the selected deliveries that are in the action's state.
+
+    Named keys, up to `deliveries.MAX_KEYS`, take one step, and each is either done or refused.
+    """
+    state = APPLIES_TO[action]
+    if selection.states and state not in selection.states:
+        raise HourhandError(
+            f"`{action}` applies to {state} deliveries, not {' or '.join(selection.states)} ones.",
+            field="states",
+        )
+    if selection.keys is not None:
+        rows = list(deliveries.find(engine, replace(selection, states=())))
+        done, refused = _apply(engine, action, rows, dry_run)
+        return Step(done, refused + passed_over(selection, rows, "There is no such delivery."))
+
+    deliveries.reports_of(engine, selection.report)
+    began_at, inner = read_token(after, _Place) if after else (engine.clock.now(), None)
+    if began_at.tzinfo is None:
+        raise PageTokenError(after or "")
+    rows, inner = deliveries.page(engine, replace(selection, states=(state,)), inner, limit)
+    if after and action in _SENDS_AS:
+        # One that an earlier step sent, and that ended badly again, is back at the lane's end.
+        origin = _SENDS_AS[action]
+        rows = [row for row in rows if row.origin is not origin or row.late_from < began_at]
+    done, refused = _apply(engine, action, rows, dry_run)
+    return Step(done, refused, inner and write_token(_Place(began_at, inner)))
+
+
+def passed_over(selection: Selection, met: Sequence[Delivery | Refusal], why: str) -> list[Refusal]:
+    """A refusal for each named key that is not otherwise accounted for."""
+    keys = {each.key for each in met}
+    return [Refusal(key, why) for key in dict.fromkeys(selection.keys or ()) if key not in keys]
+
+
+def why_unsendable(engine: Engine, subscription: Subscription | None) -> str | None:
+    if subscription is None:
+        return "Its subscription no longer exists."
+    if reason := stopped(subscription):
+        return f"Its subscription is {reason}, and only an active one is sent to."
+    if subscription.key.report not in engine.reports:
+        return f"The report {subscription.key.report!r} has been removed. Restore it first."
+    return None
+
+
+def why_covered(subscription: Subscription, key: DeliveryKey) -> str | None:
+    last_sent = subscription.last_sent
+    if last_sent and key.local_date <= last_sent and not key.request:
+        return f"Dates up to {last_sent} count as sent already (`last_sent`)."
+    return None
+
+
+def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: datetime) -> Delivery:
+    """Pending again, with nothing left of the earlier try for its worker or its events to match."""
+    fresh = waiting(
+        row,
+        now,
+        None,
+        origin=origin,
+        revision=subscription.revision,
+        ready_at=now,
+        token=0,
+        provider_id="",
+        via="",
+        failing_since=None,
+        refused_since=None,
+        started_at=None,
+        accepted_at=None,
+        delivered_at=None,
+    )
+    return queued(fresh, now)
+
+
+def commit(engine: Engine, changes: Sequence[Change]) -> list[Delivery | None]:
+    """`writes.write`, with a job for each row that was opened and word of each that was settled.
+
+    After a crash in between, an opened row is a lost job, which reconcile finds.
+    """
+    stored = write(engine.store.deliveries, changes)
+    if added := [new for old, new in changes if old is None]:
+        # An erase that ended since the subscription was read has not seen these rows.
+        owners = engine.store.subscriptions.get([row.key.subscription for row in added])
+        orphans = {row.key: row for row in added if row.key.subscription not in owners}
+        if orphans:
+            engine.store.deliveries.remove([*orphans.values()])
+            stored = [None if row and row.key in orphans else row for row in stored]
+    made = [new for (_, new), current in zip(changes, stored, strict=True) if current is new]
+    enqueue(engine, [row for row in made if row.open])
+    for row in made:
+        if not row.open:
+            recorded(engine, row)
+    engine.observer.flush()
+    return stored
+
+
+def _apply(
+    engine: Engine, action: Action, rows: list[Delivery], dry_run: bool
+) -> tuple[list[Delivery], list[Refusal]]:
+    done: list[Delivery] = []
+    refused: list[Refusal] = []
+    while rows:
+        owners = [row.key.subscription for row in rows if action in _SENDS_AS]
+        subscriptions, now = read_apart(engine.store.subscriptions, owners), engine.clock.now()
+        changes: list[tuple[Delivery, Delivery]] = []
+        for row in rows:
+            owner = row.key.subscription
+            new = (
+                f"Its subscription cannot be read. {UnreadableError.REMEDY}"
+                if owner in subscriptions.unreadable
+                else _next(engine, action, row, subscriptions.found.get(owner), now)
+            )
+            if isinstance(new, str):
+                refused.append(Refusal(row.key, new))
+            else:
+                changes.append((row, new))
+        stored = [new for _, new in changes] if dry_run else commit(engine, changes)
+        rows = []
+        for (old, new), current in zip(changes, stored, strict=True):
+            if current is new:
+                done.append(new)
+            elif current and current.settled_at == old.settled_at:
+                rows.append(current)  # Such as a pending row that was given a job meanwhile.
+            else:
+                refused.append(Refusal(old.key, "Someone else has just changed it. Look again."))
+    return done, refused
+
+
+def _next(
+    engine: Engine, action: Action, row: Delivery, subscription: Subscription | None, now: datetime
+) -> Delivery | str:
+    """The row after the action, or why there is none."""
+    if row.state is not APPLIES_TO[action]:
+        return f"It is {row.state}, and this applies only to {APPLIES_TO[action]} deliveries."
+    if action in _SETTLES_AS:
+        state = _SETTLES_AS[action]
+        detail = "" if action is Action.CANCEL else f"An operator settled it as {state}."
+        return settled(engine, row, state, Reason.OPERATOR, now, detail, token=0)
+    if why := why_unsendable(engine, subscription):
+        return why
+    assert subscription
+    return why_covered(subscription, row.key) or reopened(row, subscription, _SENDS_AS[action], now)

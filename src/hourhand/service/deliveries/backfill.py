@@ -1,0 +1,151 @@
+"""Backfill: send chosen missed dates, under their normal keys."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from hourhand.calendar import Occurrence, Schedule
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.transitions import staged
+from hourhand.errors import HourhandError, UnreadableError
+from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
+from hourhand.service.deliveries.actions import (
+    Change,
+    Refusal,
+    Step,
+    commit,
+    passed_over,
+    reopened,
+    why_covered,
+    why_unsendable,
+)
+from hourhand.service.deliveries.calendars import (
+    Absence,
+    Span,
+    Twins,
+    absence,
+    occurrences_in,
+    paired,
+    subscriptions_page,
+)
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.tokens import every_step
+
+_TOO_LATE = (Reason.SUPERSEDED, Reason.EXPIRED)
+_NOT_MISSED = "It is not a missed date: it was sent or decided, is not yet due, or was never owed."
+
+
+def backfill(engine: Engine, selection: Selection, *, dry_run: bool = False) -> Iterator[Step]:
+    return every_step(partial(step, engine, selection, dry_run=dry_run))
+
+
+def step(
+    engine: Engine, selection: Selection, after: str | None = None, *, dry_run: bool = False
+) -> Step:
+    """Send the selection's holes, and its rows that were skipped as superseded or expired.
+
+    Cancelled rows are sent too if `states` holds `cancelled`, or if their keys are named. A date
+    from before a subscription's latest change is a hole only if its account or key is named.
+    """
+    if set(selection.states) - {State.SKIPPED, State.CANCELLED}:
+        raise HourhandError(
+            "Backfill sends holes and skipped or cancelled deliveries. Retry failed ones, and "
+            "resend unknown ones.",
+            field="states",
+        )
+    if selection.keys == ():
+        return Step([], [])
+    if selection.keys:
+        dates = [key.local_date for key in selection.keys]
+        span = Span.of(engine, Selection(first=min(dates), last=max(dates)))
+        owners = [key.subscription for key in selection.keys if selection.includes(key)]
+        subscriptions, following = [*engine.store.subscriptions.get(owners).values()], None
+    elif selection.first:
+        span = Span.of(engine, selection)
+        subscriptions, following = subscriptions_page(engine, selection, span, after)
+    else:
+        raise HourhandError("Backfill needs the first date to send.", field="first")
+
+    plan = _Plan(engine, selection, span)
+    plan.add(subscriptions)
+    changes, refused = plan.changes, plan.refused
+    stored = [new for _, new in changes] if dry_run else commit(engine, changes)
+    done = []
+    for (_, new), current in zip(changes, stored, strict=True):
+        if current is new:
+            done.append(new)
+        else:
+            refused.append(Refusal(new.key, "Someone else has just taken it on."))
+    return Step(done, refused + passed_over(selection, [*done, *refused], _NOT_MISSED), following)
+
+
+class _Plan:
+    def __init__(self, engine: Engine, selection: Selection, span: Span) -> None:
+        self._engine, self._selection, self._span = engine, selection, span
+        self._keys = None if selection.keys is None else set(selection.keys)
+        self._named = selection.account is not None or bool(self._keys)
+        self._cancelled_too = State.CANCELLED in selection.states or bool(self._keys)
+        self._twins = Twins(engine, span.first)
+        self.changes: list[Change] = []
+        self.refused: list[Refusal] = []
+
+    def add(self, subscriptions: list[Subscription]) -> None:
+        met: set[DeliveryKey] = set()
+        due = (each for subscription in subscriptions for each in self._due(subscription))
+        for subscription, occurrence, key, row in paired(self._engine, due):
+            met.add(key)
+            if row:
+                self._add_row(subscription, row)
+            elif self._chosen(key):
+                self._add_hole(subscription, occurrence)
+        # A row on a date that only an earlier schedule had takes a query, so must be asked for.
+        for subscription in subscriptions if self._named else ():
+            for row in self._engine.store.ledger(subscription.key, self._span.first):
+                if row.key not in met and not row.key.request and row.due_at <= self._span.now:
+                    self._add_row(subscription, row)
+
+    def _due(self, subscription: Subscription) -> Iterator[tuple[Subscription, Occurrence]]:
+        if not subscription.active and not self._named:
+            return
+        try:
+            for each in occurrences_in(Schedule.load(subscription.schedule), self._span):
+                yield subscription, each
+        except HourhandError as error:
+            key = DeliveryKey(*subscription.key, self._span.first, 0)
+            self.refused.append(Refusal(key, f"Its schedule cannot be evaluated. {error}"))
+
+    def _chosen(self, key: DeliveryKey) -> bool:
+        return self._selection.spans(key.local_date) and (self._keys is None or key in self._keys)
+
+    def _add_hole(self, subscription: Subscription, occurrence: Occurrence) -> None:
+        why = absence(self._engine, subscription, occurrence)
+        if why in (Absence.BEFORE_CHANGE, Absence.SENT_ELSEWHERE) and not self._named:
+            return
+        now, schedule = self._span.now, Schedule.load(subscription.schedule)
+        row = staged(subscription, schedule, occurrence, now, now, Origin.BACKFILL)
+        self._propose(subscription, None, row)
+
+    def _add_row(self, subscription: Subscription, row: Delivery) -> None:
+        late = row.state is State.SKIPPED and row.reason in _TOO_LATE
+        # A cancelled resend was `unknown` before, and so may have arrived.
+        cancelled = row.state is State.CANCELLED and row.origin is not Origin.RESEND
+        if self._chosen(row.key) and (late or (cancelled and self._cancelled_too)):
+            new = reopened(row, subscription, Origin.BACKFILL, self._span.now)
+            self._propose(subscription, row, new)
+
+    def _propose(self, subscription: Subscription, old: Delivery | None, new: Delivery) -> None:
+        if why := self._why_not(subscription, new):
+            self.refused.append(Refusal(new.key, why))
+            return
+        try:
+            if not self._twins.of_row(subscription, new):
+                self.changes.append((old, new))
+        except UnreadableError as error:
+            self.refused.append(Refusal(new.key, str(error)))
+
+    def _why_not(self, subscription: Subscription, row: Delivery) -> str | None:
+        cutoff = self._engine.settings.cutoff
+        if row.due_at < self._span.horizon:
+            return "It is older than the ledger can answer for, so it may have been sent."
+        if cutoff and row.due_at <= cutoff:
+            return "It is before the cut-off of a restored ledger, so it may have been sent."
+        return why_unsendable(self._engine, subscription) or why_covered(subscription, row.key)

@@ -1,0 +1,80 @@
+"""Sending a subscription's report at once, outside its schedule, once for each request."""
+
+import hashlib
+from typing import NamedTuple
+
+from hourhand.calendar import Schedule
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import existing
+from hourhand.errors import ConflictError, HourhandError
+from hourhand.model import (
+    Delivery,
+    DeliveryKey,
+    Origin,
+    SubscriptionKey,
+)
+from hourhand.records.notes import REQUESTS, SendRequest
+from hourhand.records.writes import drop_note, read_note, update_note
+from hourhand.service.deliveries.actions import commit, why_unsendable
+from hourhand.service.subscriptions.drafts import parse_id
+
+MAX_REQUEST_BYTES = 128
+SLOT = -1
+"""No schedule has it, so nothing that goes by date and slot can take one for an occurrence."""
+
+
+class Requested(NamedTuple):
+    delivery: Delivery
+    created: bool
+    """False for a repeat, which sends nothing."""
+
+
+def send_now(engine: Engine, key: SubscriptionKey, request: object) -> Requested:
+    """`request` is the caller's idempotency key. It is remembered for the ledger's retention."""
+    text = parse_id("request", request, MAX_REQUEST_BYTES)
+    if not text:
+        raise HourhandError(
+            "`request` is missing. Give a key that is the same each time this request is made, "
+            "such as a UUID or an order number.",
+            field="request",
+        )
+    store, now = engine.store, engine.clock.now()
+    name = hashlib.sha256("\0".join([*key, text]).encode()).hexdigest()[:32]
+    note_key = REQUESTS.key(name, key.account)
+
+    def noted(note: SendRequest | None) -> DeliveryKey | None:
+        if note is None or (note.expires_at and note.expires_at <= now):
+            return None
+        return DeliveryKey(*key, note.local_date, SLOT, text)
+
+    earlier = noted(read_note(store, note_key))
+    if earlier and (row := store.deliveries.get([earlier]).get(earlier)):
+        return Requested(row, False)
+
+    subscription = existing(key, store.subscriptions.get([key]).get(key))
+    if why := why_unsendable(engine, subscription):
+        raise ConflictError(f"Nothing was sent. {why}")
+    schedule = Schedule.load(subscription.schedule)
+    # The note comes first: its date stands for racers on both sides of midnight, and after a crash.
+    mine = SendRequest(
+        key=note_key,
+        local_date=now.astimezone(schedule.tzinfo).date(),
+        expires_at=now + engine.settings.retention,
+    )
+    delivery_key = noted(update_note(store, note_key, lambda old: None if noted(old) else mine))
+    assert delivery_key
+    row = Delivery(
+        key=delivery_key,
+        origin=Origin.SEND_NOW,
+        revision=subscription.revision,
+        tenant=subscription.tenant,
+        zone=schedule.zone,
+        due_at=now,
+        ready_at=now,
+        wake_at=now,
+    )
+    [stored] = commit(engine, [(None, row)])
+    if stored is None:
+        drop_note(store, note_key)
+        raise ConflictError("Nothing was sent. The account has just been erased.")
+    return Requested(stored, stored is row)

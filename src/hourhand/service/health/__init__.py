@@ -1,0 +1,1 @@
+"""Whether mail is flowing, the figures beside that, and the switches that stop it."""

@@ -1,0 +1,173 @@
+"""Finding that the clock was once ahead, and undoing what was recorded by it."""
+
+from datetime import datetime
+from enum import Enum, auto
+from functools import partial
+
+from msgspec import Struct
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.jobs import enqueue
+from hourhand.dispatch.recompute import note_data_version, refreshed, rewrite
+from hourhand.dispatch.stage import horizon
+from hourhand.dispatch.tick import rewind_watermark, watermark
+from hourhand.dispatch.transitions import queued, waiting
+from hourhand.errors import ConflictError
+from hourhand.model import Delivery, Origin, Reason, State, Subscription, changed
+from hourhand.ports import Store
+from hourhand.records.leaps import LEAP, SKEW, clock_record, start_afresh
+from hourhand.records.writes import pages, read_apart, write
+
+PAGE = 500
+_MAY_HAVE_GONE = (State.SENDING, State.SENT, State.UNKNOWN)
+_RAN_OUT_OF_TIME = {
+    State.SKIPPED: (Reason.SUPERSEDED, Reason.EXPIRED),
+    State.FAILED: (Reason.PROVIDER_ERROR, Reason.REPORT_ERROR, Reason.WORKER_LOST),
+}
+
+
+class Mended(Struct):
+    subscriptions: int = 0
+    """Moved back to their next real date."""
+    removed: int = 0
+    """Rows of dates that have yet to come."""
+    sent_early: int = 0
+    """Those among them that were sent, and will be again on their date."""
+    reopened: int = 0
+    """Deliveries that the jump had ended or put off."""
+
+
+class _Cure(Enum):
+    REMOVE = auto()
+    REOPEN = auto()
+
+
+def jumped_to(store: Store, now: datetime) -> datetime | None:
+    """How far the ticks have been, if that is in the future."""
+    record = clock_record(store)
+    furthest = max(now, watermark(store) or now, record.furthest if record else now)
+    return furthest if furthest > now + SKEW else None
+
+
+def mend_clock(
+    engine: Engine, *, keep_sent: bool = False, clock_is_right: bool = False, dry_run: bool = False
+) -> Mended | None:
+    """Make every date from now on go out on time. None if no tick has been in the future.
+
+    Rows go before the cursors that will stage their dates again, and the signs of the jump go
+    last. So it can run beside ticks and workers, and again after a crash.
+    """
+    store, now, mended = engine.store, engine.clock.now(), Mended()
+    if (furthest := jumped_to(store, now)) is None:
+        return None
+    record = clock_record(store)
+    # Only a leap marks a time as doubtful. A shorter jump looks just like a clock that is behind.
+    leapt = record is not None and record.trusted <= now + SKEW and furthest > now + LEAP
+    if not (leapt or clock_is_right):
+        raise ConflictError(
+            f"This machine's clock reads {now:%Y-%m-%d %H:%M} UTC, but Hourhand has run "
+            f"as late as {furthest:%Y-%m-%d %H:%M} UTC. If the clock is behind, set it right and "
+            "change nothing here: mending would send past dates again. If it is right, add "
+            "--clock-is-right."
+        )
+    # A tick writes no rows for dates beyond its horizon, so a long jump leaves those out. They
+    # are staged now, unless the ledger that would refuse a repeat may have been purged.
+    start = now
+    lasted = record is None or record.trusted > now + LEAP
+    if (
+        record
+        and record.leapt_from
+        and not lasted
+        and record.leapt_from < horizon(engine, furthest)
+    ):
+        start = min(record.leapt_from, now)
+    for rows in pages(partial(store.deliveries.page, None, limit=PAGE)):
+        _mend_rows(engine, rows, now, mended, keep_sent, dry_run)
+    rewound = partial(_rewound, start=start, now=now)
+    for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
+        moved = list(filter(rewound, page)) if dry_run else rewrite(store, page, rewound)
+        mended.subscriptions += len(moved)
+    if not dry_run:
+        note_data_version(engine)
+        rewind_watermark(store, start)
+        start_afresh(store, engine.clock.now())
+    return mended
+
+
+def _mend_rows(
+    engine: Engine,
+    rows: list[Delivery],
+    began: datetime,
+    mended: Mended,
+    keep_sent: bool,
+    dry_run: bool,
+) -> None:
+    table = engine.store.deliveries
+    while rows:
+        now = engine.clock.now()
+        cures = [(row, _cure(engine, row, began, now, keep_sent)) for row in rows]
+        early = [row for row, cure in cures if cure is _Cure.REMOVE]
+        changes = [(row, _reopened(engine, row, now)) for row, c in cures if c is _Cure.REOPEN]
+        removed, reopened = early, [new for _, new in changes]
+        if not dry_run:
+            removed = [row for row, ok in zip(early, table.remove(early), strict=True) if ok]
+            stored = write(table, changes)
+            reopened = [new for new, row in zip(reopened, stored, strict=True) if row is new]
+            enqueue(engine, [row for row in reopened if row.state is State.PENDING])
+        mended.removed += len(removed)
+        mended.sent_early += sum(row.state in _MAY_HAVE_GONE for row in removed)
+        mended.reopened += len(reopened)
+        done = {row.key for row in (*removed, *reopened)}
+        contested = [row.key for row, cure in cures if cure and row.key not in done]
+        rows = list(read_apart(table, contested).found.values())
+
+
+def _cure(
+    engine: Engine, row: Delivery, began: datetime, now: datetime, keep_sent: bool
+) -> _Cure | None:
+    if row.state is State.CANCELLED or not _written_ahead(engine, row, now):
+        return None
+    if row.origin is Origin.SCHEDULE and row.due_at > began:
+        # A mail that was only hours early has served its date.
+        stands = row.state in _MAY_HAVE_GONE and (keep_sent or row.due_at <= now + LEAP)
+        if not stands:
+            return _Cure.REMOVE
+    return _Cure.REOPEN if row.open or row.reason in _RAN_OUT_OF_TIME.get(row.state, ()) else None
+
+
+def _written_ahead(engine: Engine, row: Delivery, now: datetime) -> bool:
+    if row.settled_at:
+        return row.settled_at > now + SKEW
+    if row.lease_until:
+        return row.lease_until > now + engine.settings.lease + SKEW
+    # A row that waits for its own due time is right, however far off an edit has put that.
+    waits_until_due = row.wake_at == row.next_attempt_at == row.due_at
+    return row.wake_at > now + engine.settings.look_ahead + SKEW and not waits_until_due
+
+
+def _reopened(engine: Engine, row: Delivery, now: datetime) -> Delivery:
+    """A worker judges it afresh by the catch-up policy. One that holds it keeps it for a lease."""
+    if row.lease_until:
+        return changed(row, wake_at=now, lease_until=now + engine.settings.lease)
+    fresh = waiting(
+        row,
+        now,
+        None,
+        due_at=min(row.due_at, now),
+        ready_at=row.ready_at and min(row.ready_at, now),
+        failing_since=None,
+        refused_since=None,
+        started_at=None,
+    )
+    return queued(fresh, now)
+
+
+def _rewound(subscription: Subscription, start: datetime, now: datetime) -> Subscription | None:
+    """A create or resume in the coming day is believed: that costs at most a day's dates."""
+    new = subscription
+    if new.owes_since > now + LEAP:
+        new = changed(new, owes_since=now, owed=())
+    if new.changed_at > max(now + SKEW, new.owes_since):
+        new = changed(new, changed_at=max(now, new.owes_since))
+    new = refreshed(new, start) or new
+    return None if new is subscription else new

@@ -1,0 +1,90 @@
+"""Recent outcomes and lateness, as the tally has them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from itertools import accumulate
+
+from msgspec import Struct
+
+from hourhand.dispatch.engine import Engine
+from hourhand.errors import HourhandError
+from hourhand.model import Reason, State
+from hourhand.service.health import tally
+
+MAX_HOURS = 7 * 24
+
+Counts = Mapping[str, Counter[str]]
+"""By report."""
+
+
+class Lateness(Struct, frozen=True):
+    """Seconds from due to accepted. Each is an upper bound: the top of a histogram's bucket."""
+
+    p50: float
+    p95: float
+    p99: float
+    max: float
+
+
+class Summary(Struct, frozen=True):
+    outcomes: dict[State, int]
+    """How often a delivery was settled so. One that was retried counts each time."""
+    skipped_late: int
+    lateness: Lateness | None
+    """None if nothing was sent."""
+
+
+class Hour(Struct, frozen=True):
+    start_at: datetime
+    summary: Summary
+
+
+def by_hour(engine: Engine, hours: int = 24, report: str | None = None) -> list[Hour]:
+    """Oldest first, up to the current hour, quiet ones included. One query for each."""
+    return [Hour(at, summarise([counts], report)) for at, counts in read_hours(engine, hours)]
+
+
+def read_hours(engine: Engine, hours: int) -> list[tuple[datetime, Counts]]:
+    if not 1 <= hours <= MAX_HOURS:
+        raise HourhandError(f"`hours` {hours} must be from 1 to {MAX_HOURS}.", field="hours")
+    current = engine.clock.now().replace(minute=0, second=0, microsecond=0)
+    starts = [current - timedelta(hours=back) for back in reversed(range(hours))]
+    return [(at, tally.read_hour(engine.store, at)) for at in starts]
+
+
+def summarise(hours: Iterable[Counts], report: str | None = None) -> Summary:
+    totals = total(hours, report)
+    outcomes: Counter[State] = Counter()
+    for name, count in totals.items():
+        if name != tally.SET_ASIDE and not name.startswith(tally.AT_MOST):
+            outcomes[State(name.partition(" ")[0])] += count
+    late = sum(totals[f"{State.SKIPPED} {each}"] for each in (Reason.SUPERSEDED, Reason.EXPIRED))
+    return Summary(dict(sorted(outcomes.items())), late, _lateness(totals))
+
+
+def total(hours: Iterable[Counts], report: str | None) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for reports in hours:
+        for name, counts in reports.items():
+            if report in (None, name):
+                totals.update(counts)
+    return totals
+
+
+def _lateness(totals: Counter[str]) -> Lateness | None:
+    buckets = sorted(
+        (float(name.removeprefix(tally.AT_MOST)), count)
+        for name, count in totals.items()
+        if name.startswith(tally.AT_MOST)
+    )
+    if not buckets:
+        return None
+    running = list(accumulate(count for _, count in buckets))
+
+    def percentile(percent: int) -> float:
+        return next(
+            buckets[n][0] for n, k in enumerate(running) if k * 100 >= percent * running[-1]
+        )
+
+    return Lateness(*map(percentile, (50, 95, 99, 100)))

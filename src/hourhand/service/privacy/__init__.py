@@ -1,0 +1,1 @@
+"""What is kept about a person: exporting it, erasing it, and addresses that get no mail."""

@@ -1,0 +1,264 @@
+"""All that is kept about one account: exporting it, and erasing it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from email.parser import BytesHeaderParser
+from email.utils import parseaddr
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+
+from hourhand.addresses import parse_address
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import revise
+from hourhand.errors import NotFoundError, Unreadable, UnreadableError
+from hourhand.model import (
+    Delivery,
+    DeliveryKey,
+    NoteKey,
+    Reason,
+    Record,
+    State,
+    Status,
+    Subscription,
+    SubscriptionKey,
+    changed,
+)
+from hourhand.ports import Store, Table
+from hourhand.records.hashed import address_text, subscription_text
+from hourhand.records.notes import (
+    EVENTS,
+    OWNERS,
+    REMNANTS,
+    REQUESTS,
+    SUPPRESSIONS,
+    FiledEvent,
+    Remnant,
+    Suppressed,
+)
+from hourhand.records.unreadable import forget_account, presumed_sent
+from hourhand.records.writes import drop_note, note_pages, pages, update_note
+from hourhand.service.privacy import suppressions
+from hourhand.service.privacy.suppressions import Suppression
+from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.views import delivery_view, subscription_view
+
+PAGE = 1000
+_SIGNS_OF_SUPPRESSION = (Reason.SUPPRESSED, Reason.BOUNCED, Reason.COMPLAINED)
+
+
+class Copy(Struct, frozen=True):
+    key: str
+    body: bytes
+    """What was sent: a whole mail, or a webhook's JSON."""
+
+
+class Export(Struct, frozen=True):
+    account: str
+    exported_at: datetime
+    subscriptions: list[dict[str, Any]]
+    deliveries: list[dict[str, Any]]
+    suppressions: list[Suppression]
+    artifacts: list[Copy]
+
+
+class Erased(Struct):
+    """How much this call removed."""
+
+    subscriptions: int = 0
+    deliveries: int = 0
+    events: int = 0
+    suppressed_addresses: int = 0
+    address_may_remain: bool = False
+    """Its deliveries show a suppression, but of none of the addresses that could be found. If it
+    had another, erase again and name that one."""
+
+
+def export(engine: Engine, account: str) -> Export:
+    account = parse_account(account)
+    subscriptions = _all(engine.store.subscriptions, account)
+    rows = _all(engine.store.deliveries, account)
+    if not subscriptions and not rows:
+        if unreadable := _unreadable(engine.store, account):
+            raise UnreadableError(unreadable, {})
+        raise NotFoundError(
+            f"Nothing is kept about account {account!r}. Accounts are case-sensitive.",
+            field="account",
+        )
+    copies = list(_copies(engine, rows))
+    addresses = sorted(_addresses(subscriptions, copies) | suppressions.owned_by(engine, account))
+    return Export(
+        account,
+        engine.clock.now(),
+        [subscription_view(engine, each) | {"deleted": each.deleted} for each in subscriptions],
+        [delivery_view(row) for row in rows],
+        [entry for each in addresses if (entry := suppressions.find(engine, each))],
+        copies,
+    )
+
+
+def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased:
+    """Remove every trace but keyed hashes. `addresses` are former ones, which nothing links to it.
+
+    Each round keeps what it needs to run again, and removes a record only as it was read. So a
+    crash loses nothing, and a worker's last write is seen by the next round or finds no row.
+    """
+    account, store, erased = parse_account(account), engine.store, Erased()
+    known = {address_text(each) for each in (account, *map(parse_address, addresses))}
+    suppressed: set[str] = set()
+    signs = False
+    while True:
+        subscriptions = _stop(engine, account)
+        rows = _all(store.deliveries, account)
+        signs = signs or any(row.reason in _SIGNS_OF_SUPPRESSION for row in rows)
+        known |= _addresses(subscriptions, _copies(engine, rows))
+        known |= suppressions.owned_by(engine, account)
+        _leave_hashes(engine, subscriptions, rows)
+        suppressed |= _blank_suppressions(engine, known, erased)
+        erased.events += _remove_events(engine, account, known)
+        engine.artifacts.erase(account)
+        store.notes.remove(_all(store.notes, REQUESTS.group(account)))
+        if unreadable := _unreadable(store, account):
+            _erase_unreadable(engine, unreadable, erased)
+        elif rows:
+            erased.deliveries += sum(store.deliveries.remove(rows))
+        elif subscriptions:
+            erased.subscriptions += sum(store.subscriptions.remove(subscriptions))
+        else:
+            break
+    forget_account(store, account)
+    drop_note(store, engine.hashed.key_for(OWNERS, account))
+    erased.address_may_remain = signs and not suppressed
+    engine.observer.flush()
+    store.scrub()
+    return erased
+
+
+def _all(table: Table[Any, Record], group: str) -> list[Record]:
+    return [each for page in pages(partial(table.page, group, limit=PAGE)) for each in page]
+
+
+def _unreadable(store: Store, account: str) -> list[Unreadable]:
+    return store.deliveries.unreadable(account) + store.subscriptions.unreadable(account)
+
+
+def _erase_unreadable(engine: Engine, records: list[Unreadable], erased: Erased) -> None:
+    """The hashes assume the worst: that a subscription had opted out, and a date had been sent."""
+    store, now = engine.store, engine.clock.now()
+    rows = [presumed_sent(DeliveryKey(*r.key)) for r in records if r.table == "deliveries"]
+    subscriptions = [
+        Subscription(
+            key=SubscriptionKey(*each.key),
+            to="",
+            schedule="",
+            status=Status.UNSUBSCRIBED,
+            changed_at=now,
+            owes_since=now,
+        )
+        for each in records
+        if each.table == "subscriptions"
+    ]
+    _leave_hashes(engine, subscriptions, rows)
+    store.deliveries.discard([row.key for row in rows])
+    store.subscriptions.discard([each.key for each in subscriptions])
+    erased.deliveries += len(rows)
+    erased.subscriptions += len(subscriptions)
+
+
+def _copies(engine: Engine, rows: list[Delivery]) -> Iterator[Copy]:
+    now = engine.clock.now()
+    for row in rows:
+        if row.artifact and (body := engine.artifacts.get(row.key, now)) is not None:
+            yield Copy(row.key.text, body)
+
+
+def _addresses(subscriptions: list[Subscription], copies: Iterable[Copy]) -> set[str]:
+    """A kept mail still names an address that has since been edited away."""
+    parser = BytesHeaderParser()
+    earlier = [parseaddr(str(parser.parsebytes(each.body)["To"] or ""))[1] for each in copies]
+    found = [each.to for each in subscriptions] + earlier
+    return {address_text(address) for address in found if address}
+
+
+def _stop(engine: Engine, account: str) -> list[Subscription]:
+    """Unlike a delete, this keeps the address and the status, which a later round may need."""
+
+    def stopped(old: Subscription | None, now: datetime) -> Subscription:
+        if old is None:
+            raise NotFoundError("Another erase has removed it.")
+        return old if old.deleted else changed(old, deleted=True)
+
+    table = engine.store.subscriptions
+    revise(engine, {each.key: stopped for each in _all(table, account)})
+    return _all(table, account)
+
+
+def _leave_hashes(engine: Engine, subscriptions: list[Subscription], rows: list[Delivery]) -> None:
+    """What a later import needs, so that it neither undoes an opt-out nor repeats a date."""
+    ledgers: dict[SubscriptionKey, list[Delivery]] = defaultdict(list)
+    for row in rows:
+        ledgers[row.key.subscription].append(row)
+    by_key = {each.key: each for each in subscriptions}
+    for key in by_key.keys() | ledgers.keys():
+        note_key = engine.hashed.key_for(REMNANTS, subscription_text(key))
+        merge = partial(_merged, engine, note_key, by_key.get(key), ledgers[key])
+        update_note(engine.store, note_key, merge)
+
+
+def _merged(
+    engine: Engine,
+    key: NoteKey,
+    subscription: Subscription | None,
+    rows: list[Delivery],
+    old: Remnant | None,
+) -> Remnant:
+    before = old or Remnant(key=key)
+    revisions = [before.revision, *(row.revision for row in rows)]
+    dates = [before.last_sent, *(row.key.local_date for row in rows if _was_tried(row))]
+    status = before.status
+    if subscription:
+        status = subscription.status
+        revisions.append(subscription.revision)
+        dates.append(subscription.last_sent)
+    lasts = status is not Status.ACTIVE
+    return changed(
+        before,
+        revision=max(revisions),
+        status=status,
+        last_sent=max(filter(None, dates), default=None),
+        expires_at=None if lasts else engine.clock.now() + engine.settings.retention,
+    )
+
+
+def _was_tried(row: Delivery) -> bool:
+    """Whether its date may have gone out. A row that was put back to wait counts no try."""
+    return not row.key.request and (row.attempts > 0 or row.state is State.SENT)
+
+
+def _blank_suppressions(engine: Engine, addresses: Collection[str], erased: Erased) -> set[str]:
+    """The hash that a suppression is filed under goes on stopping mail. Returns those found."""
+
+    def blanked(note: Suppressed | None) -> Suppressed | None:
+        return changed(note, address=None) if note and note.address else None
+
+    notes = engine.hashed.find(SUPPRESSIONS, addresses)
+    for note in notes.values():
+        if note.address:
+            update_note(engine.store, SUPPRESSIONS.key(note.key.name), blanked)
+            erased.suppressed_addresses += 1
+    return set(notes)
+
+
+def _remove_events(engine: Engine, account: str, addresses: Collection[str]) -> int:
+    def concerns(note: FiledEvent) -> bool:
+        data = note.data
+        address = address_text(data.get("address") or "")
+        return data.get("account") == account or address in addresses
+
+    # By key, since a failed try at publishing rewrites the note.
+    keys = (
+        note.key for page in note_pages(engine.store, EVENTS) for note in page if concerns(note)
+    )
+    return sum(drop_note(engine.store, key) for key in keys)

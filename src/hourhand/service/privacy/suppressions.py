@@ -1,0 +1,63 @@
+"""Addresses that get no mail from any report."""
+
+from collections.abc import Iterable
+
+from hourhand.addresses import parse_address
+from hourhand.dispatch import suppressions
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.suppressions import Suppression, read_suppression
+from hourhand.errors import NotFoundError
+from hourhand.ports import Page
+from hourhand.records import holds
+from hourhand.records.hashed import address_text
+from hourhand.records.notes import OWNERS, SUPPRESSIONS, Cause
+from hourhand.records.writes import drop_note, note_page, pick
+
+__all__ = [
+    "Cause",
+    "Suppression",
+    "find",
+    "owned_by",
+    "page",
+    "suppress",
+    "suppress_all",
+    "unsuppress",
+]
+
+
+def suppress_all(
+    engine: Engine, addresses: Iterable[str], reason: Cause = "manual"
+) -> list[Suppression]:
+    """Returns once every worker knows, so that no mail to them begins afterwards."""
+    entries = [suppressions.suppress(engine, address, reason) for address in addresses]
+    engine.clock.sleep(holds.OBEYED_WITHIN.total_seconds())
+    return entries
+
+
+def suppress(engine: Engine, address: str, reason: Cause = "manual") -> Suppression:
+    return suppress_all(engine, [address], reason)[0]
+
+
+def owned_by(engine: Engine, account: str) -> set[str]:
+    """The suppressed addresses that the account's mail bounced from or was reported by."""
+    owners = engine.hashed.find(OWNERS, [account]).values()
+    keys = [SUPPRESSIONS.key(name) for note in owners for name in note.names]
+    notes = engine.store.notes.get(keys)
+    found = (note.address for key in keys if (note := pick(notes, key)))
+    return {address_text(address) for address in found if address}
+
+
+def unsuppress(engine: Engine, address: str) -> None:
+    text = address_text(parse_address(address))
+    if not drop_note(engine.store, engine.hashed.key_for(SUPPRESSIONS, text)):
+        raise NotFoundError(f"{address!r} is not suppressed.", field="address")
+
+
+def find(engine: Engine, address: str) -> Suppression | None:
+    notes = engine.hashed.find(SUPPRESSIONS, [address_text(address)])
+    return next(map(read_suppression, notes.values()), None)
+
+
+def page(engine: Engine, after: str | None, limit: int) -> Page[Suppression]:
+    notes, following = note_page(engine.store, SUPPRESSIONS, after, limit)
+    return Page([read_suppression(note) for note in notes], following)

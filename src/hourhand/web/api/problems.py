@@ -1,0 +1,60 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+
+import msgspec
+
+from hourhand.errors import ConflictError, HourhandError, NotFoundError
+from hourhand.web.api.results import Problem
+
+CONTENT_TYPE = "application/problem+json"
+
+
+class HttpError(HourhandError):
+    """A refusal that belongs to HTTP, not to the service."""
+
+    def __init__(
+        self, status: int, message: str, field: str | None, headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(message, field=field)
+        self.status = status
+        self.headers = headers or {}
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """For a value that the request has under another name than the service's."""
+    try:
+        yield
+    except HourhandError as error:
+        error.field = field
+        raise
+
+
+def is_setup_fault(error: HourhandError) -> bool:
+    """One that blames no field is about secrets or storage, and is the operator's to mend."""
+    return type(error) is HourhandError and error.field is None
+
+
+def problem_of(error: HourhandError) -> Problem:
+    if isinstance(error, HttpError):
+        return _problem(error.status, str(error), error.field)
+    if isinstance(error, ConflictError) and error.field == "revision":
+        return _problem(412, str(error), "If-Match")
+    status = 404 if isinstance(error, NotFoundError) else 422
+    # The service names no field where the trouble is with the subscription as a whole.
+    field = "account" if error.field is None else error.field
+    return _problem(409 if isinstance(error, ConflictError) else status, str(error), field)
+
+
+def refusal(status: int, cause: str) -> tuple[str, bytes]:
+    """For a request that the WSGI server does not pass on."""
+    field = {413: "body", 431: "headers"}.get(status, "request")
+    detail = f"The request was not read: {cause[:200]}. docs/api.md states the limits."
+    return CONTENT_TYPE, msgspec.json.encode(_problem(status, detail, field))
+
+
+def _problem(status: int, detail: str, field: str | None) -> Problem:
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, field=field)

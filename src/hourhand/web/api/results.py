@@ -1,0 +1,197 @@
+"""What the API answers. The server encodes these types and the client decodes them."""
+
+from datetime import date, datetime, time
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from hourhand.model import Origin, Reason, State
+from hourhand.service.deliveries import explain
+from hourhand.service.deliveries.calendars import Absence
+from hourhand.service.health.switch import Hold
+from hourhand.service.privacy.suppressions import Suppression
+
+Adjustment = Literal["gap", "fold"] | None
+Verdict = Annotated[str, Meta(extra_json_schema={"enum": [*explain.Verdict, *Absence]})]
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    """RFC 9457. `field` is the part of the request at fault, and null if none is."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    field: str | None = None
+
+
+class Subscription(Struct, frozen=True, kw_only=True):
+    """A schedule field at its default is null."""
+
+    account: str
+    report: str
+    label: str
+    to: str
+    name: str
+    locale: str
+    params: dict[str, Any]
+    zone: str | None = None
+    every: str | None = None
+    on: str | int | list[str | int] | None = None
+    at: str | list[str] | None = None
+    interval: int | None = None
+    start: date | None = None
+    end: date | None = None
+    holidays: str | None = None
+    closed: list[date] | None = None
+    if_closed: str | None = None
+    cron: str | None = None
+    rrule: str | None = None
+    gap: str | None = None
+    fold: str | None = None
+    last_sent: date | None
+    status: Literal["active", "paused", "unsubscribed", "set_aside"]
+    next_due_at: datetime | None
+    description: str
+    problem: str | None
+    chosen_by_recipient: list[str]
+    revision: int
+
+
+class Saved(Subscription, frozen=True, kw_only=True):
+    """`kept` names the fields where the recipient's own choice stood in place of yours."""
+
+    result: Literal["created", "updated", "unchanged"]
+    kept: list[str]
+
+    @property
+    def created(self) -> bool:
+        return self.result == "created"
+
+
+class BatchResult(Struct, frozen=True, kw_only=True):
+    account: str
+    report: str
+    label: str
+    result: Literal["created", "updated", "unchanged", "refused"]
+    revision: int | None = None
+    kept: list[str] = []
+    problem: Problem | None = None
+
+
+class BatchResults(Struct, frozen=True):
+    """One for each row, in order."""
+
+    items: list[BatchResult]
+    refused: int
+
+
+class Occurrence(Struct, frozen=True, kw_only=True):
+    local_date: date
+    slot: int
+    due_at: datetime
+    local_time: time
+    utc_offset: str
+    zone: str
+    adjustment: Adjustment
+
+
+class Preview(Struct, frozen=True):
+    description: str
+    occurrences: list[Occurrence]
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    account: str
+    report: str
+    label: str
+    local_date: date
+    slot: int
+    state: State
+    reason: Reason | None
+    detail: str | None
+    attempts: int
+    due_at: datetime
+    started_at: datetime | None
+    accepted_at: datetime | None
+    delivered_at: datetime | None
+    via: str | None
+    next_attempt_at: datetime | None
+    zone: str
+    adjustment: Adjustment
+    origin: Origin
+    version: str | None
+    key: str
+    id: str
+
+
+class Requested(Delivery, frozen=True, kw_only=True):
+    """`created` is false for a repeat of an idempotency key, which sends nothing."""
+
+    created: bool
+
+
+class Refusal(Struct, frozen=True):
+    key: str
+    why: str
+
+
+class Acted(Struct, frozen=True):
+    """While `next` is not null, repeat the request with it as `after`."""
+
+    done: list[Delivery]
+    refused: list[Refusal]
+    next: str | None = None
+
+
+class Explanation(explain.Explanation, frozen=True, kw_only=True):
+    verdict: Verdict  # type: ignore[assignment]
+    delivery: Delivery | None = None  # type: ignore[assignment]
+
+
+class Explanations(Struct, frozen=True):
+    items: list[Explanation]
+
+
+class SubscriptionPage(Struct, frozen=True):
+    items: list[Subscription]
+    next: str | None = None
+
+
+class DeliveryPage(Struct, frozen=True):
+    items: list[Delivery]
+    next: str | None = None
+
+
+class SuppressionPage(Struct, frozen=True):
+    items: list[Suppression]
+    next: str | None = None
+
+
+class ExportedSubscription(Subscription, frozen=True, kw_only=True):
+    deleted: bool
+
+
+class Export(Struct, frozen=True, kw_only=True):
+    """`artifacts` holds the keys of the deliveries whose content is kept."""
+
+    account: str
+    exported_at: datetime
+    subscriptions: list[ExportedSubscription] = []
+    suppressions: list[Suppression] = []
+    deliveries: list[Delivery]
+    artifacts: list[str]
+    next: str | None = None
+
+
+class ArtifactPart(Struct, frozen=True):
+    """Part of what was sent: a whole mail, or a webhook's JSON."""
+
+    body: bytes
+    next: str | None = None
+
+
+class Holds(Struct, frozen=True):
+    """What stops sending now."""
+
+    holds: list[Hold]

@@ -1,0 +1,14 @@
+"""Every operation that needs credentials.
+
+Ids travel in the query, never in the path: gateways and clients decode and tidy paths, so an
+account such as `a/b` or `..` would not arrive as it was sent.
+"""
+
+from hourhand.web.api.routes import accounts, deliveries, health, subscriptions
+
+OPERATIONS = [
+    *subscriptions.operations,
+    *deliveries.operations,
+    *accounts.operations,
+    *health.operations,
+]

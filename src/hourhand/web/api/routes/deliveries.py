@@ -1,0 +1,107 @@
+"""Routes that read the ledger and act on it."""
+
+from hourhand.dispatch.engine import Engine
+from hourhand.errors import HourhandError, NotFoundError
+from hourhand.model import DeliveryKey, State
+from hourhand.service import deliveries
+from hourhand.service.deliveries import actions
+from hourhand.service.deliveries.finding import Selection
+from hourhand.service.deliveries.send_now import send_now
+from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.tokens import read_token, write_token
+from hourhand.service.views import delivery_view
+from hourhand.web.api import inputs, limits
+from hourhand.web.api.operation import Operations
+from hourhand.web.api.problems import blaming
+from hourhand.web.api.results import Acted, ArtifactPart, Delivery, DeliveryPage, Refusal, Requested
+
+operations = Operations()
+
+
+@operations.add("POST", "/v1/subscription/send")
+def send_subscription_now(
+    engine: Engine, query: inputs.BySubscription, headers: inputs.Idempotency
+) -> Requested:
+    """Queue the report at once, outside its schedule, once for each idempotency key."""
+    row, created = send_now(engine, query.key, headers.key)
+    return Requested(**delivery_view(row), created=created)
+
+
+@operations.add("GET", "/v1/deliveries")
+def list_deliveries(engine: Engine, query: inputs.DeliveriesQuery) -> DeliveryPage:
+    """List an account's deliveries, or everyone's open, failed and unknown ones."""
+    selection = _selection(engine, query, states=tuple(query.state))
+    if deliveries.scans(selection) and not query.scan:
+        raise HourhandError(
+            "This would read the whole ledger. Give an `account`, or only the states failed, "
+            "unknown, pending, claimed and sending, or `scan=true`.",
+            field="account",
+        )
+    rows, following = deliveries.page(engine, selection, query.after, query.limit)
+    return DeliveryPage([Delivery(**delivery_view(row)) for row in rows], following)
+
+
+@operations.add("GET", "/v1/delivery")
+def get_delivery(engine: Engine, query: inputs.ByKey) -> Delivery:
+    """Read a delivery."""
+    return Delivery(**delivery_view(deliveries.get(engine, DeliveryKey.parse(query.key))))
+
+
+@operations.add("GET", "/v1/artifact")
+def get_artifact(engine: Engine, query: inputs.ArtifactQuery) -> ArtifactPart:
+    """Read, in parts, the copy of what a delivery sent."""
+    row = deliveries.get(engine, DeliveryKey.parse(query.key))
+    if (body := engine.artifacts.get(row.key, engine.clock.now())) is None:
+        raise NotFoundError(
+            f"No copy of {query.key!r} is kept. A report keeps them for its `keep_for`.",
+            field="key",
+        )
+    start = max(read_token(query.after, int), 0) if query.after else 0
+    end = start + limits.ARTIFACT_PART_BYTES
+    return ArtifactPart(body[start:end], write_token(end) if end < len(body) else None)
+
+
+@operations.add("POST", "/v1/delivery/{action}")
+def act_on_delivery(engine: Engine, query: inputs.ActionQuery) -> Delivery:
+    """Retry a failed delivery, resend or settle an unknown one, or cancel a pending one."""
+    row = actions.act_on(engine, query.action, DeliveryKey.parse(query.key), dry_run=query.dry_run)
+    return Delivery(**delivery_view(row))
+
+
+@operations.add("POST", "/v1/deliveries/{action}")
+def act_on_deliveries(engine: Engine, query: inputs.ByAction, body: inputs.Bulk) -> Acted:
+    """Act on the selected deliveries that are in the action's state, a bounded step at a time."""
+    with blaming("keys"):
+        keys = None if body.keys is None else tuple(map(DeliveryKey.parse, body.keys))
+    selection = _selection(engine, body, keys=keys)
+    if selection == Selection() and not (body.all or body.dry_run):
+        raise HourhandError(
+            "Choose deliveries by `account`, `report`, `first`, `last` or `keys`, or give `all`.",
+            field="all",
+        )
+    step = actions.step(engine, query.action, selection, body.after, dry_run=body.dry_run)
+    return Acted(
+        [Delivery(**delivery_view(row)) for row in step.done],
+        [Refusal(each.key.text, each.why) for each in step.refused],
+        step.next,
+    )
+
+
+def _selection(
+    engine: Engine,
+    given: inputs.DeliveriesQuery | inputs.Bulk,
+    *,
+    states: tuple[State, ...] = (),
+    keys: tuple[DeliveryKey, ...] | None = None,
+) -> Selection:
+    if given.report is not None:
+        deliveries.reports_of(engine, given.report)
+    return Selection(
+        account=None if given.account is None else parse_account(given.account),
+        report=given.report,
+        label=given.label and given.label.strip(),
+        states=states,
+        first=given.first or None,
+        last=given.last or None,
+        keys=keys,
+    )

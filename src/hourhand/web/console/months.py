@@ -1,0 +1,69 @@
+"""One subscription's month of local dates, each with how it went."""
+
+from calendar import monthrange
+from collections import defaultdict
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from hourhand.calendar import Schedule
+from hourhand.dispatch.engine import Engine
+from hourhand.errors import HourhandError
+from hourhand.model import Subscription
+from hourhand.web.console.views import LOOKS, look_of
+
+_DAY = timedelta(days=1)
+
+
+class Day(NamedTuple):
+    date: date
+    looks: list[str]
+    """Keys of `LOOKS`, the most pressing first."""
+
+
+class Month(NamedTuple):
+    title: str
+    today: date
+    weeks: list[list[Day | None]]
+    before: str
+    after: str
+
+
+def read_month(text: str) -> date:
+    with suppress(ValueError):
+        if 1970 <= (first := date.fromisoformat(f"{text}-01")).year < 3000:
+            return first
+    raise HourhandError(f"{text[:20]!r} is not a month. Use a form like 2027-03.", field="month")
+
+
+def month_of(engine: Engine, subscription: Subscription, first: date | None) -> Month:
+    """By default the five weeks around today: on the 1st, the questions are about last month."""
+    now, schedule = engine.clock.now(), None
+    with suppress(HourhandError):  # It is set aside, and its rows can still be shown.
+        schedule = Schedule.load(subscription.schedule)
+    today = (now.astimezone(schedule.tzinfo) if schedule else now).date()
+    if first:
+        last = first.replace(day=monthrange(first.year, first.month)[1])
+        title, before, after = f"{first:%B %Y}", first - _DAY, last + _DAY
+    else:
+        before = first = today - (21 + today.weekday()) * _DAY
+        after = last = first + 34 * _DAY
+        title = f"{first.day} {first:%b} to {last.day} {last:%b %Y}"
+    found: dict[date, set[str]] = defaultdict(set)
+    for row in engine.store.ledger(subscription.key, first):
+        found[row.key.local_date].add(look_of(row))
+
+    def day(local_date: date) -> Day | None:
+        if not first <= local_date <= last:
+            return None
+        looks = [name for name in LOOKS if name in found[local_date]]
+        covered = subscription.last_sent and local_date <= subscription.last_sent
+        if schedule and subscription.active and not looks and not covered:
+            with suppress(HourhandError):  # Past the end of the holiday data.
+                if any(each.due_at > now for each in schedule.on_date(local_date)):
+                    looks = ["scheduled"]
+        return Day(local_date, looks)
+
+    mondays = [first + n * _DAY for n in range(-first.weekday(), (last - first).days + 1, 7)]
+    weeks = [[day(monday + n * _DAY) for n in range(7)] for monday in mondays]
+    return Month(title, today, weeks, f"{before:%Y-%m}", f"{after:%Y-%m}")

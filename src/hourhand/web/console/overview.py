@@ -1,0 +1,50 @@
+"""Health, the last day, the coming day, and the halt switch."""
+
+from flask import Blueprint, current_app, flash, redirect, request, url_for
+from werkzeug import Response
+
+from hourhand.model import Reason
+from hourhand.records.counts import added
+from hourhand.service.health import switch, trends
+from hourhand.service.health.status import status
+from hourhand.service.subscriptions.forecast import Forecast
+from hourhand.web.console import charts
+from hourhand.web.console.context import engine
+from hourhand.web.console.views import page
+
+routes = Blueprint("overview", __name__)
+
+
+@routes.get("/")
+def show() -> str:
+    health, hours = status(engine()), trends.by_hour(engine())
+    outlook = current_app.extensions["outlook"].latest()
+    forecast = outlook if isinstance(outlook, Forecast) else None
+    return page(
+        "overview.html",
+        health=health,
+        attention=added([report.attention for report in health.reports]),
+        halts={hold.report: hold for hold in health.holds if hold.reason is Reason.HALTED},
+        reports=engine().reports,
+        lateness=charts.lateness(hours),
+        outcomes=charts.outcomes(hours),
+        forecast=forecast,
+        load=forecast and charts.load(forecast),
+        no_forecast=None if forecast else outlook,
+    )
+
+
+@routes.post("/halt")
+def halt() -> Response:
+    report = request.form.get("report") or None
+    switch.halt(engine(), report, request.form.get("why", ""))
+    flash(f"Halted {report or 'all sending'}. What comes due waits until the halt is lifted.")
+    return redirect(url_for(".show"), 303)
+
+
+@routes.post("/unhalt")
+def unhalt() -> Response:
+    report = request.form.get("report") or None
+    switch.unhalt(engine(), report)
+    flash(f"The halt on {report or 'all sending'} is lifted.")
+    return redirect(url_for(".show"), 303)

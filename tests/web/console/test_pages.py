@@ -1,0 +1,197 @@
+import html
+import re
+import threading
+from datetime import timedelta
+
+import pytest
+
+from hourhand.aws.errors import explained
+from hourhand.dispatch.tick import tick
+from hourhand.dispatch.transitions import waiting
+from hourhand.model import Actor, Answer, Reason, State, changed
+from hourhand.service import subscriptions
+from hourhand.service.health.trends import Hour, Lateness, Summary
+from hourhand.web.console import charts, outlook
+from hourhand.web.console.access import Access
+from hourhand.web.console.app import create_app
+from hourhand.web.console.context import Subject
+from tests.support.stores import new_store
+from tests.support.world import KEY, World, at
+
+DAILY = "account=a1&report=daily"
+
+
+class Console:
+    def __init__(self, world, **subject):
+        self._access = Access()
+        app = create_app(Subject(world.engine, "a test", **subject), self._access)
+        self._client = app.test_client()
+        self._client.get(self._access.link(""))
+
+    def __call__(self, path, status=200, **form):
+        response = self._client.open(
+            f"{self._access.prefix}/{path}",
+            method="POST" if form else "GET",
+            data=form,
+            headers={"Origin": "http://localhost"},
+            follow_redirects=True,
+        )
+        assert response.status_code == status
+        return html.unescape(response.text)
+
+
+@pytest.fixture
+def world():
+    world = World()
+    world.save()
+    return world
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "dynalite"])
+def test_unknown_deliveries_are_settled_or_resent_once(kind, tmp_path):
+    world = World(store=new_store(kind, tmp_path))
+    world.save()
+    world.provider.answers(Answer.UNKNOWN, at("01-06 10:00"))
+    console = Console(world.until("01-06 10:00"))
+    assert "Mon 4 Jan 2027: unknown" in console("account?account=a1")
+    assert "daily" in console("") + console("accounts")
+    keys = sorted(re.findall(r'name="key" value="(.+?)"', console("attention")))
+    for key, action in zip(keys, ("settle_sent", "settle_failed", "resend"), strict=True):
+        console("act", key=key, do=action)
+    assert "was left as it is" in console("act", key=keys[2], do="resend")
+    world.until("01-06 10:05")
+    assert world.outcomes == ["01-04 sent operator", "01-05 failed operator", "01-06 sent"]
+    assert world.sent == ["01-04", "01-05", "01-06", "01-06"]
+
+
+def test_the_halt_switch_holds_mail_until_it_is_lifted(world):
+    console = Console(world)
+    assert "All sending is halted" in console("halt", report="", why="wrong prices")
+    assert world.until("01-04 10:00").sent == []
+    console("unhalt", report="")
+    assert world.until("01-04 11:00").sent == ["01-04"]
+
+
+def test_pause_and_resume_never_undo_an_unsubscribe_unasked(world):
+    console = Console(world)
+    assert "Paused by the team" in console(f"pause?{DAILY}", go="")
+    world.save(status="unsubscribed")
+    console(f"resume?{DAILY}", 409, go="")
+    console(f"resume?{DAILY}", resubscribe="yes")
+    assert world.subscription.active
+
+
+def test_clock_changes_are_marked():
+    world = World("03-26 12:00")
+    world.save(zone="Europe/Paris", at="02:30")
+    world.save("a2", zone="Europe/Paris")
+    assert "clocks skip 02:30" in Console(world)("account?account=a1")
+    marked = [row for row in Console(world)("account?account=a2").split("<tr>") if "a clock" in row]
+    assert ["Sun 28 Mar" in row for row in marked] == [True]
+
+
+def test_a_preview_saves_nothing_and_warns_of_what_would_go_at_once(world):
+    console, before = Console(world.until("01-04 08:00")), world.subscription
+    shown = console(f"edit?{DAILY}", revision=1, at="07:00", do="preview")
+    assert re.search("Saving sends at once .*: Mon 4 Jan 2027", shown)
+    assert world.subscription == before
+
+
+def test_an_edit_touches_only_what_was_changed_and_never_a_newer_revision(world):
+    subscriptions.edit(world.engine, KEY, {"zone": "Asia/Tokyo"}, by=Actor.RECIPIENT)
+    console = Console(world)
+    console(f"edit?{DAILY}", 409, revision=1, zone="UTC", at="10:00", do="save")
+    assert "abbreviation" in console(f"edit?{DAILY}", 400, revision=2, zone="EST", do="save")
+    console(f"edit?{DAILY}", revision=2, zone="Asia/Tokyo", at="10:00, 16:00", do="save")
+    assert "at 10:00 and 16:00 (Asia/Tokyo)" in console("account?account=a1")
+    assert world.subscription.chosen == ("zone",)
+
+
+def test_the_next_page_links_reach_every_subscription():
+    world = World()
+    world.save_many(120)
+    console, path, seen = Console(world), ["accounts"], []
+    while path:
+        shown = console(path[0])
+        seen += re.findall(r'account=(a\d+)"', shown)
+        path = re.findall(r'/(accounts\?after=.+?)"', shown)
+    assert sorted(seen) == sorted(f"a{n}" for n in range(120))
+
+
+def test_a_corrupt_schedule_or_a_deletion_does_not_hide_the_history(world):
+    old = world.until("01-04 10:00").subscription
+    world.engine.store.subscriptions.swap([(old, changed(old, schedule="{"))])
+    assert "Mon 4 Jan 2027: sent" in Console(world)("account?account=a1")
+    subscriptions.delete(world.engine, KEY)
+    assert "Mon 4 Jan 2027: sent" in Console(world)("account?account=a1&month=2027-01")
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "words"),
+    [
+        ("account?account=A1", 404, "case-sensitive"),
+        ("account?account=a1&month=9999-12", 400, "not a month"),
+        ("accounts?after=x", 400, "not a page token"),
+        (f"day?{DAILY}&date=soon", 400, "soon"),
+        (f"day?{DAILY}&label=other", 404, "no such subscription"),
+        ("mail?key=x", 400, "not a delivery key"),
+        ("attention?report=other", 404, "no report named"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_names_the_cause(world, path, status, words):
+    assert words in Console(world)(path, status)
+
+
+def test_missing_aws_credentials_are_explained(world, monkeypatch):
+    from botocore.exceptions import NoCredentialsError
+
+    def fail(*_):
+        raise NoCredentialsError
+
+    monkeypatch.setattr(world.engine.store.subscriptions, "page", fail)
+    assert "aws sso login" in Console(world, explained=explained)("accounts", 500)
+
+
+def test_a_slow_forecast_is_made_once_and_holds_up_no_page(world, monkeypatch):
+    release, calls, real = threading.Event(), [], outlook.forecast
+
+    def slow(*arguments):
+        calls.append(threading.current_thread())
+        release.wait(30)
+        return real(*arguments)
+
+    monkeypatch.setattr(outlook, "forecast", slow)
+    console = Console(world)
+    assert all("Still counting" in console("") for _ in range(2))
+    release.set()
+    calls[0].join()
+    assert "Coming load as a table" in console("")
+    assert len(calls) == 1
+
+
+def test_bars_meet_the_grid_at_their_values():
+    summary = Summary({State.SENT: 30, State.FAILED: 10}, 0, Lateness(1, 10, 60, 600))
+    start = at("01-04 09:00")
+    hours = [Hour(start, summary), Hour(start + timedelta(hours=1), Summary({}, 0, None))]
+    for chart, labels in [
+        (charts.outcomes(hours), ["30", "40"]),
+        (charts.lateness(hours), ["1 s", "1 min"]),
+    ]:
+        assert [dict(chart.grid)[bar.top] for bar in chart.columns[0].bars] == labels
+        assert chart.columns[1].bars == []
+
+
+def test_a_refused_address_is_a_warning_and_is_not_shown_as_nothing_late(world):
+    [row] = world.until("01-04 08:59").rows
+    refused = waiting(
+        row, at("01-04 09:30"), Reason.REJECTED, "554 <b>No", refused_since=row.due_at
+    )
+    world.engine.store.deliveries.swap([(row, refused)])
+    world.clock.advance_to(at("01-04 09:02"))
+    tick(world.engine, at("01-04 09:03"))
+    overview = Console(world)("")
+    assert "1 delivery is due and not yet sent" in overview
+    assert 'mail to one address waits: 1 refused by the provider ("554 <b>No")' in overview
+    day = Console(world)(f"day?{DAILY}&date=2027-01-04")
+    assert "so it is tried again at 09:30:00" in day
+    assert "whether other addresses are refused" in day
