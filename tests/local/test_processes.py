@@ -207,7 +207,7 @@ def test_a_source_that_ends_its_process_harms_other_mail_only_the_first_time(cli
     def others():
         return [row for row in ledger(engine) if row.key.account != "fatal0"]
 
-    with slow_server(lambda: 0.05 if len(crashes) < 3 else 0) as server:
+    with slow_server(lambda: 0.2 if len(crashes) < 3 else 0) as server:
         while len(crashes) < 3:
             with running(cli, HOURHAND_SMTP_URL=server.url) as process:
                 wait_until(lambda: skip_back_offs(engine) or time.sleep(0.2) or process.poll())

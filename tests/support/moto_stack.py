@@ -15,7 +15,7 @@ PUT = ["put", "a1", "daily-summary", "--to=a1@example.com", "--zone=UTC", "--eve
 PUT += ["--start=2100-01-04", "--at=08:00"]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def moto_stack_name(tmp_path_factory):
     project = load_project(new_project(tmp_path_factory.mktemp("deployed")).folder)
     clients, name = clients_of("moto"), f"Test{uuid.uuid4().hex[:8]}"
