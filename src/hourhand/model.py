@@ -17,7 +17,8 @@ from msgspec.structs import replace
 
 from hourhand.errors import HourhandError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Of a new store. Opening an older one leaves it as it is, until `Store.migrate` is called."""
 
 Instant = Annotated[datetime, Meta(tz=True)]
 """A stored time with no offset makes its record unreadable: it could be compared with nothing."""

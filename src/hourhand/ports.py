@@ -81,6 +81,17 @@ class Backlog(NamedTuple):
     in_flight: int
 
 
+class Migrated(NamedTuple):
+    """What one call of `Store.migrate` did."""
+
+    finished: bool
+    """Every record that can be read is now in the newest format."""
+    records: int = 0
+    """How many it rewrote."""
+    unreadable: int = 0
+    """How many it could not read. These are kept as they were, and stay set aside."""
+
+
 class Store(Protocol):
     @property
     def subscriptions(self) -> Table[SubscriptionKey, Subscription]: ...
@@ -98,6 +109,14 @@ class Store(Protocol):
     @property
     def format(self) -> int:
         """What it writes. While this is 1, release 0.1.0 may take the store over again."""
+
+    def migrate(self, deadline: float) -> Migrated:
+        """Rewrite records in the newest format, a page at a time, keeping their stamps.
+
+        It goes on from where any earlier call stopped or was killed, does at least one page, and
+        begins none after `deadline`, a `time.monotonic()`. Others may use the store meanwhile.
+        The first call raises `format`, and there is no way back.
+        """
 
     def each_shard(self, read: Callable[[int], T]) -> list[T]:
         """Call `read`, which makes one query of an index, for all the shards side by side."""

@@ -106,6 +106,16 @@ class Store(Unreliable):
         if old and old.lane:
             self._former_rows.append(old)
 
+    @property
+    def format(self):
+        return self.real.format
+
+    def migrate(self, deadline):
+        return self.call(self.real.migrate, deadline)
+
+    def by_address(self, address, after, limit):
+        return self.call(self.real.by_address, address, after, limit)
+
     def each_shard(self, read):
         return [read(0)]
 

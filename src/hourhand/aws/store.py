@@ -21,7 +21,7 @@ from hourhand.model import (
     SubscriptionKey,
     changed,
 )
-from hourhand.ports import Page
+from hourhand.ports import Migrated, Page
 from hourhand.records.decoding import Decoder, ledger_rows
 from hourhand.records.notes import LAYOUT, Layout
 from hourhand.records.unreadable import set_aside
@@ -69,6 +69,9 @@ class DynamoStore:
     @property
     def format(self) -> int:
         return 2
+
+    def migrate(self, deadline: float) -> Migrated:
+        return Migrated(finished=True)
 
     def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
         items, following = self.subscriptions.page(None, after, limit)

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from hourhand.errors import HourhandError
-from hourhand.model import FORMAT_VERSION
 
+FORMAT_VERSION = 1
 BUSY_SECONDS = 60
 
 _RECORD = """id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, stamp INTEGER NOT NULL,

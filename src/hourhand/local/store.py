@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import msgspec
 
 from hourhand.clock import micros
-from hourhand.errors import PageTokenError, Unreadable
+from hourhand.errors import Migrated, PageTokenError, Unreadable
 from hourhand.local.database import Database
 from hourhand.local.queue import SqliteQueue
 from hourhand.model import (
@@ -217,6 +217,9 @@ class SqliteStore:
     @property
     def format(self) -> int:
         return 2
+
+    def migrate(self, deadline: float) -> Migrated:
+        return Migrated(finished=True)
 
     def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
         items, following = self.subscriptions.page(None, after, limit)
