@@ -352,6 +352,11 @@ def changed(record: Record, **fields: Any) -> Record:
     return replace(record, stamp=new_stamp(), **fields)
 
 
+def stamp_text(record: Delivery | Note) -> str:
+    """As text, because JavaScript would round a number this large."""
+    return f"{record.stamp:016x}"
+
+
 class Pack(Struct, frozen=True, omit_defaults=True):
     """The jobs of one report and one instant, which travel as one queue message."""
 

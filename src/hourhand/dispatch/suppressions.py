@@ -7,7 +7,7 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce
-from hourhand.model import DeliveryKey, Note
+from hourhand.model import DeliveryKey, Note, stamp_text
 from hourhand.records.hashed import address_text
 from hourhand.records.notes import (
     LATEST_SUPPRESSION,
@@ -25,6 +25,7 @@ class Suppression(msgspec.Struct, frozen=True):
     """None once its account has been erased: only the hash that it is filed under remains."""
     reason: Cause
     suppressed_at: datetime
+    stamp: str
 
 
 def suppress(
@@ -72,4 +73,4 @@ def suppress_bounced(
 
 
 def read_suppression(note: Suppressed) -> Suppression:
-    return Suppression(note.address, note.reason, note.suppressed_at)
+    return Suppression(note.address, note.reason, note.suppressed_at, stamp_text(note))

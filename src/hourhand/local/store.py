@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import msgspec
 
 from hourhand.clock import micros
-from hourhand.errors import Migrated, PageTokenError, Unreadable
+from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local.database import Database
 from hourhand.local.queue import SqliteQueue
 from hourhand.model import (
@@ -23,7 +23,7 @@ from hourhand.model import (
     Subscription,
     SubscriptionKey,
 )
-from hourhand.ports import Page
+from hourhand.ports import Migrated, Page
 from hourhand.records.decoding import Decoded, Decoder, SetAside, ledger_rows
 from hourhand.records.formats import to_format_1
 from hourhand.records.unreadable import set_aside

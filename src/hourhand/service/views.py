@@ -7,7 +7,7 @@ from typing import Any
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Subscription
+from hourhand.model import Delivery, Subscription, stamp_text
 from hourhand.service.subscriptions.drafts import fields_of
 
 SET_ASIDE = "set_aside"
@@ -73,6 +73,7 @@ def delivery_view(row: Delivery) -> dict[str, Any]:
         "version": row.version or None,
         "key": key.text,
         "id": key.digest,
+        "stamp": stamp_text(row),
     }
 
 

@@ -1,6 +1,6 @@
 """An operator's changes to deliveries: retry, resend, settle and cancel, singly or in bulk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
@@ -20,6 +20,7 @@ from hourhand.records.writes import read_apart, write
 from hourhand.service import deliveries
 from hourhand.service.deliveries.finding import Selection
 from hourhand.service.tokens import every_step, read_token, write_token
+from hourhand.service.versions import has_passed
 
 STEP = 500
 
@@ -52,6 +53,8 @@ Change = tuple[Delivery | None, Delivery]
 class Refusal(Struct, frozen=True):
     key: DeliveryKey
     why: str
+    stale: bool = False
+    """The caller saw an earlier version of it."""
 
 
 class Step(Struct, frozen=True):
@@ -68,11 +71,19 @@ class _Place(NamedTuple):
     after: str
 
 
-def act_on(engine: Engine, action: Action, key: DeliveryKey, *, dry_run: bool = False) -> Delivery:
+def act_on(
+    engine: Engine,
+    action: Action,
+    key: DeliveryKey,
+    *,
+    stamp: str | None = None,
+    dry_run: bool = False,
+) -> Delivery:
     """One delivery. A refusal is a ConflictError, and a missing row a NotFoundError."""
-    done, refused = _apply(engine, action, [deliveries.get(engine, key)], dry_run)
+    seen = {} if stamp is None else {key: stamp}
+    done, refused = _apply(engine, action, [deliveries.get(engine, key)], seen, dry_run)
     if refused:
-        raise ConflictError(refused[0].why, field="key")
+        raise ConflictError(refused[0].why, field="stamp" if refused[0].stale else "key")
     return done[0]
 
 
@@ -103,7 +114,7 @@ def step(
         )
     if selection.keys is not None:
         rows = list(deliveries.find(engine, replace(selection, states=())))
-        done, refused = _apply(engine, action, rows, dry_run)
+        done, refused = _apply(engine, action, rows, selection.stamps, dry_run)
         return Step(done, refused + passed_over(selection, rows, "There is no such delivery."))
 
     deliveries.reports_of(engine, selection.report)
@@ -115,7 +126,7 @@ def step(
         # One that an earlier step sent, and that ended badly again, is back at the lane's end.
         origin = _SENDS_AS[action]
         rows = [row for row in rows if row.origin is not origin or row.late_from < began_at]
-    done, refused = _apply(engine, action, rows, dry_run)
+    done, refused = _apply(engine, action, rows, selection.stamps, dry_run)
     return Step(done, refused, inner and write_token(_Place(began_at, inner)))
 
 
@@ -123,6 +134,13 @@ def passed_over(selection: Selection, met: Sequence[Delivery | Refusal], why: st
     """A refusal for each named key that is not otherwise accounted for."""
     keys = {each.key for each in met}
     return [Refusal(key, why) for key in dict.fromkeys(selection.keys or ()) if key not in keys]
+
+
+def why_stale(row: Delivery, seen: Mapping[DeliveryKey, str]) -> Refusal | None:
+    if not has_passed(row, seen.get(row.key)):
+        return None
+    why = f"It has changed since you read it, and is now {row.state}. Look again."
+    return Refusal(row.key, why, stale=True)
 
 
 def why_unsendable(engine: Engine, subscription: Subscription | None) -> str | None:
@@ -186,7 +204,11 @@ def commit(engine: Engine, changes: Sequence[Change]) -> list[Delivery | None]:
 
 
 def _apply(
-    engine: Engine, action: Action, rows: list[Delivery], dry_run: bool
+    engine: Engine,
+    action: Action,
+    rows: list[Delivery],
+    seen: Mapping[DeliveryKey, str],
+    dry_run: bool,
 ) -> tuple[list[Delivery], list[Refusal]]:
     done: list[Delivery] = []
     refused: list[Refusal] = []
@@ -195,6 +217,9 @@ def _apply(
         subscriptions, now = read_apart(engine.store.subscriptions, owners), engine.clock.now()
         changes: list[tuple[Delivery, Delivery]] = []
         for row in rows:
+            if refusal := why_stale(row, seen):
+                refused.append(refusal)
+                continue
             owner = row.key.subscription
             new = (
                 f"Its subscription cannot be read. {UnreadableError.REMEDY}"

@@ -40,6 +40,8 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first: date | None = None
     last: date | None = None
     keys: tuple[DeliveryKey, ...] | None = None
+    stamps: dict[DeliveryKey, str] = {}
+    """What the caller saw of named keys. An action on one that has changed since is refused."""
 
     def __post_init__(self) -> None:
         if self.first and self.last and self.first > self.last:
@@ -47,6 +49,8 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 f"The first date, {self.first}, is after the last, {self.last}. Swap them.",
                 field="first",
             )
+        if self.stamps.keys() - set(self.keys or ()):
+            raise HourhandError("Each stamp must be that of one of the `keys`.", field="stamps")
         if self.keys and len(self.keys) > MAX_KEYS:
             raise HourhandError(
                 f"{len(self.keys)} keys were given, and the limit is {MAX_KEYS}. Give them in "

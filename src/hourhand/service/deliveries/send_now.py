@@ -17,6 +17,7 @@ from hourhand.records.notes import REQUESTS, SendRequest
 from hourhand.records.writes import drop_note, read_note, update_note
 from hourhand.service.deliveries.actions import commit, why_unsendable
 from hourhand.service.subscriptions.drafts import parse_id
+from hourhand.service.versions import check_revision
 
 MAX_REQUEST_BYTES = 128
 SLOT = -1
@@ -29,7 +30,9 @@ class Requested(NamedTuple):
     """False for a repeat, which sends nothing."""
 
 
-def send_now(engine: Engine, key: SubscriptionKey, request: object) -> Requested:
+def send_now(
+    engine: Engine, key: SubscriptionKey, request: object, *, revision: int | None = None
+) -> Requested:
     """`request` is the caller's idempotency key. It is remembered for the ledger's retention."""
     text = parse_id("request", request, MAX_REQUEST_BYTES)
     if not text:
@@ -52,6 +55,7 @@ def send_now(engine: Engine, key: SubscriptionKey, request: object) -> Requested
         return Requested(row, False)
 
     subscription = existing(key, store.subscriptions.get([key]).get(key))
+    check_revision(subscription, revision)
     if why := why_unsendable(engine, subscription):
         raise ConflictError(f"Nothing was sent. {why}")
     schedule = Schedule.load(subscription.schedule)

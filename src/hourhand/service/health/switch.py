@@ -7,12 +7,13 @@ from msgspec import Struct
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.tick import known_reports
 from hourhand.errors import ConflictError
-from hourhand.model import Reason
+from hourhand.model import Reason, stamp_text
 from hourhand.records.holds import Holds, halt_key, hold_key, hold_reason
 from hourhand.records.notes import Halt
-from hourhand.records.writes import drop_note, pick, read_note, update_note
+from hourhand.records.writes import pick, read_note, update_note
 from hourhand.service.deliveries.finding import reports_of
 from hourhand.service.subscriptions.drafts import parse_text
+from hourhand.service.versions import lift
 
 MAX_WHY_BYTES = 300
 
@@ -25,6 +26,8 @@ class Hold(Struct, frozen=True):
     since: datetime | None = None
     until: datetime | None = None
     """When the provider is next tried. A halt lasts until it is lifted."""
+    stamp: str | None = None
+    """Of a halt. Give it back when lifting, so that a later halt is not lifted in its place."""
 
 
 def halt(engine: Engine, report: str | None = None, why: str = "") -> Hold:
@@ -36,10 +39,10 @@ def halt(engine: Engine, report: str | None = None, why: str = "") -> Hold:
     return _halt(report, update_note(engine.store, key, lambda old: None if old else new) or new)
 
 
-def unhalt(engine: Engine, report: str | None = None) -> bool:
+def unhalt(engine: Engine, report: str | None = None, *, stamp: str | None = None) -> bool:
     """Lift the halt on all sending, or on one report; each leaves the other. False if none."""
     reports_of(engine, report)
-    lifted = drop_note(engine.store, halt_key(report))
+    lifted = lift(engine.store, halt_key(report), stamp, _halted_again)
     if report and not lifted and read_note(engine.store, halt_key(None)):
         raise ConflictError(
             f"All sending is halted, not {report!r} alone. Halt the reports that should stay "
@@ -61,4 +64,10 @@ def holds(engine: Engine) -> list[Hold]:
 
 
 def _halt(report: str | None, note: Halt) -> Hold:
-    return Hold(Reason.HALTED, report, note.why, note.at)
+    return Hold(Reason.HALTED, report, note.why, note.at, stamp=stamp_text(note))
+
+
+def _halted_again(note: Halt) -> str:
+    since = f" at {note.at:%Y-%m-%d %H:%M} UTC" if note.at else ""
+    why = f" ({note.why})" if note.why else ""
+    return f"Someone has halted it again{since}{why}. That halt stays. Ask them before you lift it."

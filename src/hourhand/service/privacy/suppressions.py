@@ -10,8 +10,9 @@ from hourhand.errors import NotFoundError
 from hourhand.ports import Page
 from hourhand.records import holds
 from hourhand.records.hashed import address_text
-from hourhand.records.notes import OWNERS, SUPPRESSIONS, Cause
-from hourhand.records.writes import drop_note, note_page, pick
+from hourhand.records.notes import OWNERS, SUPPRESSIONS, Cause, Suppressed
+from hourhand.records.writes import note_page, pick
+from hourhand.service.versions import lift
 
 __all__ = [
     "Cause",
@@ -47,10 +48,14 @@ def owned_by(engine: Engine, account: str) -> set[str]:
     return {address_text(address) for address in found if address}
 
 
-def unsuppress(engine: Engine, address: str) -> None:
+def unsuppress(engine: Engine, address: str, *, stamp: str | None = None) -> None:
     text = address_text(parse_address(address))
-    if not drop_note(engine.store, engine.hashed.key_for(SUPPRESSIONS, text)):
+    if not lift(engine.store, engine.hashed.key_for(SUPPRESSIONS, text), stamp, _suppressed_again):
         raise NotFoundError(f"{address!r} is not suppressed.", field="address")
+
+
+def _suppressed_again(note: Suppressed) -> str:
+    return f"It has been suppressed again ({note.reason}) since you read it. Look again."
 
 
 def find(engine: Engine, address: str) -> Suppression | None:

@@ -25,6 +25,7 @@ from hourhand.service.subscriptions.drafts import (
     parse_draft,
     too_far_ahead,
 )
+from hourhand.service.versions import check_revision
 
 PAGE = 1000
 RECIPIENT_FIELDS = ("zone", "at")
@@ -74,7 +75,7 @@ def put(
 
     def edit(old: Subscription | None, now: datetime) -> Subscription:
         if revision is not None:
-            _check_revision(existing(draft.key, old), revision)
+            check_revision(existing(draft.key, old), revision)
         return _saved(draft, erased, overwrite, old, now)
 
     return _result(draft, revise_one(engine, draft.key, edit, by=by))
@@ -99,7 +100,7 @@ def edit(
 
     def apply(old: Subscription | None, now: datetime) -> Subscription:
         old = existing(key, old)
-        _check_revision(old, revision)
+        check_revision(old, revision)
         before = Schedule.load(old.schedule).to_dict()
         draft = parse_draft({**fields_of(old), **before, **changes}, engine.reports)
         after = draft.schedule.to_dict()
@@ -139,17 +140,25 @@ def set_zone(
     return [edit(engine, key, {"zone": zone}, by=by) for key in keys]
 
 
-def pause(engine: Engine, key: SubscriptionKey, *, by: Actor = Actor.OPERATOR) -> Subscription:
-    old, new = revise_one(engine, key, partial(paused, key, by=by), by=by)
+def pause(
+    engine: Engine, key: SubscriptionKey, *, revision: int | None = None, by: Actor = Actor.OPERATOR
+) -> Subscription:
+    old, new = revise_one(engine, key, partial(paused, key, revision=revision, by=by), by=by)
     if by is Actor.RECIPIENT and new is not old:
         announce_subscription(engine, "paused", new, by="recipient")
     return new
 
 
 def paused(
-    key: SubscriptionKey, old: Subscription | None, now: datetime, *, by: Actor = Actor.OPERATOR
+    key: SubscriptionKey,
+    old: Subscription | None,
+    now: datetime,
+    *,
+    revision: int | None = None,
+    by: Actor = Actor.OPERATOR,
 ) -> Subscription:
     old = existing(key, old)
+    check_revision(old, revision)
     status, by_team = (
         Status.PAUSED if old.active else old.status,
         old.paused_by_team or by is not Actor.RECIPIENT,
@@ -162,12 +171,18 @@ def paused(
 
 
 def resume(
-    engine: Engine, key: SubscriptionKey, *, resubscribe: bool = False, by: Actor = Actor.OPERATOR
+    engine: Engine,
+    key: SubscriptionKey,
+    *,
+    resubscribe: bool = False,
+    revision: int | None = None,
+    by: Actor = Actor.OPERATOR,
 ) -> Subscription:
     """Go on from now. Only `resubscribe` undoes an unsubscribe."""
 
     def apply(old: Subscription | None, now: datetime) -> Subscription:
         old = existing(key, old)
+        check_revision(old, revision)
         if by is Actor.RECIPIENT and old.paused_by_team:
             raise ConflictError(
                 "The team paused this subscription, so only the team can resume it."
@@ -186,11 +201,14 @@ def resume(
     return new
 
 
-def delete(engine: Engine, key: SubscriptionKey, *, by: Actor = Actor.OPERATOR) -> None:
+def delete(
+    engine: Engine, key: SubscriptionKey, *, revision: int | None = None, by: Actor = Actor.OPERATOR
+) -> None:
     """Remove the address and stop. An unsubscribe outlasts this; the ledger stays."""
 
     def apply(old: Subscription | None, now: datetime) -> Subscription:
         old = existing(key, old)
+        check_revision(old, revision)
         opted_out = old.status is Status.UNSUBSCRIBED
         return changed(
             old,
@@ -306,15 +324,6 @@ def _last_sent(stored: date | None, given: date | None, now: datetime) -> date |
     if stored and given and not too_far_ahead(stored, now):
         return max(stored, given)
     return given or stored
-
-
-def _check_revision(subscription: Subscription, revision: int | None) -> None:
-    if revision not in (None, subscription.revision):
-        raise ConflictError(
-            f"The subscription is at revision {subscription.revision}, not {revision}: someone "
-            "has changed it. Read it again.",
-            field="revision",
-        )
 
 
 def _outcome(draft: Draft, result: Revised | HourhandError) -> Saved | HourhandError:

@@ -123,6 +123,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     version: str | None
     key: str
     id: str
+    stamp: str
 
 
 class Requested(Delivery, frozen=True, kw_only=True):

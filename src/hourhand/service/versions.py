@@ -1,0 +1,38 @@
+"""Refusing an action whose caller saw a version that has passed.
+
+A subscription's version is its `revision`, which only people's changes raise. A delivery, a halt
+and a suppression have none, so theirs is the record's `stamp`.
+"""
+
+from collections.abc import Callable
+
+from hourhand.errors import ConflictError
+from hourhand.model import Delivery, Note, Subscription, stamp_text
+from hourhand.ports import Store
+from hourhand.records.notes import KeyOf, N
+from hourhand.records.writes import read_note
+
+
+def check_revision(subscription: Subscription, seen: int | None) -> None:
+    if seen not in (None, subscription.revision):
+        raise ConflictError(
+            f"The subscription is at revision {subscription.revision}, not {seen}: someone "
+            "has changed it. Read it again.",
+            field="revision",
+        )
+
+
+def has_passed(record: Delivery | Note, seen: str | None) -> bool:
+    return seen not in (None, stamp_text(record))
+
+
+def lift(store: Store, key: KeyOf[N], seen: str | None, changed: Callable[[N], str]) -> bool:
+    """Remove a note. False if there is none. `changed` words the refusal of a stale caller."""
+    found = False
+    while note := read_note(store, key):
+        if has_passed(note, seen):
+            raise ConflictError(changed(note), field="stamp")
+        found = True
+        if all(store.notes.remove([note])):
+            break
+    return found
