@@ -26,6 +26,7 @@ SCHEDULE = {
 }
 CONTENT = {
     "name": ("TEXT", "The recipient's display name."),
+    "tenant": ("ID", "The customer that the recipient belongs to."),
     "locale": ("CODE", "For dates and numbers, such as en_GB or de_DE."),
     "params": ("JSON", "A small object for the data source and the templates."),
 }

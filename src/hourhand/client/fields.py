@@ -29,6 +29,7 @@ class ScheduleFields(TypedDict, total=False):
 class Fields(ScheduleFields, total=False):
     to: str
     name: str | None
+    tenant: str | None
     locale: str | None
     params: Mapping[str, Any] | None
     status: str
@@ -41,5 +42,6 @@ class Conditions(TypedDict, total=False):
     account: str
     report: str
     label: str
+    tenant: str
     first: Day
     last: Day

@@ -55,6 +55,7 @@ def delivery_view(row: Delivery) -> dict[str, Any]:
         "account": key.account,
         "report": key.report,
         "label": key.label,
+        "tenant": row.tenant,
         "local_date": key.local_date,
         "slot": key.slot,
         "state": row.state,

@@ -25,6 +25,7 @@ _OTHER_NAMES = {
     "report": "reportname",
     "to": "email mail emailaddress mailaddress recipientemail webhookurl",
     "name": "fullname displayname recipientname",
+    "tenant": "tenantid",
     "locale": "language",
     "zone": "timezone tz timezonename ianatimezone",
     "every": "frequency",
@@ -135,7 +136,8 @@ def _check_unused(name: str, layout: Layout) -> None:
             f"--column {name + '=unsubscribed'!r}; if yes means mail, "
             f"--column {name + '=subscribed'!r}; if neither, --ignore {name!r}."
         )
-    if field and field not in layout.fields:
+    # A file needs no tenant, and columns such as `tenant_name` or `tenants` are no slips.
+    if field and field != "tenant" and field not in layout.fields:
         raise HourhandError(
             f"The column {name!r} is not a field. Did you mean {field!r}? Rename it, or give "
             f"--column {f'{name}={field}'!r} or --ignore {name!r}."

@@ -26,7 +26,18 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 _decode_key = msgspec.json.Decoder(SubscriptionKey).decode
 _decode_standalone = msgspec.json.Decoder(Standalone).decode
 _decode_body = msgspec.json.Decoder(
-    tuple[str, str, str, str, dict[str, Any], Status, date | None, tuple[str, ...], Progress | None]
+    tuple[
+        str,
+        str,
+        str,
+        str,
+        dict[str, Any],
+        Status,
+        date | None,
+        str,
+        tuple[str, ...],
+        Progress | None,
+    ]
 ).decode
 
 
@@ -118,7 +129,6 @@ class Spool:
 
 
 def _entry(line: int, key: bytes, body: bytes) -> Entry:
-    to, schedule, name, locale, params, status, last_sent, chosen, progress = _decode_body(body)
-    loaded = Schedule.load(schedule)
-    draft = Draft(_decode_key(key), to, loaded, name, locale, params, status, last_sent)
-    return Entry(line, draft, chosen, progress)
+    fields = _decode_body(body)
+    draft = Draft(_decode_key(key), fields[0], Schedule.load(fields[1]), *fields[2:8])
+    return Entry(line, draft, *fields[8:])

@@ -115,7 +115,14 @@ def edit(
             chosen = {name for name in old.chosen if name not in changes}
         last_sent = draft.last_sent if "last_sent" in changes else old.last_sent
         check_last_sent(last_sent, old.last_sent, now)
-        return _with(old, draft, draft.schedule, chosen=tuple(sorted(chosen)), last_sent=last_sent)
+        return _with(
+            old,
+            draft,
+            draft.schedule,
+            tenant=draft.tenant,
+            chosen=tuple(sorted(chosen)),
+            last_sent=last_sent,
+        )
 
     old, new = revise_one(engine, key, apply, by=by, dry_run=dry_run)
     if by is Actor.RECIPIENT and new is not old and not dry_run:
@@ -267,6 +274,8 @@ def _saved(
         # A backend that mirrors the recipient's own pause does not take it over.
         paused_by_team=old.paused_by_team
         or (draft.status is Status.PAUSED and old.status is not Status.PAUSED),
+        # Opt-outs and halts go by tenant, so a caller that knows nothing of it must not clear it.
+        tenant=draft.tenant or ("" if old.deleted else old.tenant),
         last_sent=_last_sent(old.last_sent, draft.last_sent, now),
         chosen=chosen,
         deleted=False,
@@ -279,6 +288,7 @@ def _created(draft: Draft, erased: Remnant | None, now: datetime) -> Subscriptio
         key=draft.key,
         to=draft.to,
         name=draft.name,
+        tenant=draft.tenant,
         locale=draft.locale,
         params=draft.params,
         schedule=draft.schedule.dump(),

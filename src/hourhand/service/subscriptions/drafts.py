@@ -17,7 +17,7 @@ from hourhand.errors import HourhandError
 from hourhand.model import FURTHEST_CUT_OVER, Policy, Status, Subscription, SubscriptionKey
 
 KEY_FIELDS = ("account", "report", "label")
-OWN_FIELDS = (*KEY_FIELDS, "to", "name", "locale", "params", "status", "last_sent")
+OWN_FIELDS = (*KEY_FIELDS, "to", "name", "tenant", "locale", "params", "status", "last_sent")
 FIELDS = (*OWN_FIELDS, *calendar.FIELDS)
 
 MAX_ACCOUNT_BYTES = 256
@@ -41,6 +41,8 @@ class Draft(msgspec.Struct, frozen=True, gc=False):
     status: Status
     """A draft can pause or unsubscribe. `active` never undoes either."""
     last_sent: date | None
+    tenant: str = ""
+    """A save without one keeps the stored one."""
 
 
 def parse_draft(fields: Mapping[str, object], reports: Mapping[str, Policy]) -> Draft:
@@ -62,6 +64,7 @@ def parse_draft(fields: Mapping[str, object], reports: Mapping[str, Policy]) -> 
         {} if params in (None, "") else parse_params(params),
         _status(parse_text("status", status, 64)) if status else Status.ACTIVE,
         parse_date(last_sent, "last_sent") if last_sent else None,
+        parse_tenant(get("tenant")),
     )
 
 
@@ -90,6 +93,10 @@ def parse_key(account: object, report: object, label: object = "") -> Subscripti
 
 def parse_account(account: object) -> str:
     return _required("account", parse_id("account", account, MAX_ACCOUNT_BYTES))
+
+
+def parse_tenant(tenant: object) -> str:
+    return "" if tenant is None else parse_id("tenant", tenant, MAX_LABEL_BYTES)
 
 
 def parse_id(field: str, value: object, limit: int) -> str:
@@ -132,6 +139,7 @@ def fields_of(subscription: Subscription) -> dict[str, Any]:
         **subscription.key._asdict(),
         "to": subscription.to,
         "name": subscription.name,
+        "tenant": subscription.tenant,
         "locale": subscription.locale,
         "params": subscription.params,
     }

@@ -15,6 +15,9 @@ from hourhand.web.api import limits
 Account = Annotated[str, Meta(description="Your own id for the recipient.", examples=["acct-7"])]
 Report = Annotated[str, Meta(description="A report's name.", examples=["daily-summary"])]
 Label = Annotated[str, Meta(description="Tells apart an account's subscriptions to one report.")]
+Tenant = Annotated[
+    str, Meta(description="The customer that a recipient belongs to.", examples=["acme"])
+]
 Address = Annotated[str, Meta(examples=["ada@example.com"])]
 Zone = Annotated[str, Meta(description="An IANA or Windows name.", examples=["Europe/Paris"])]
 Day = Annotated[str, Meta(description="A local date.", examples=["2027-03-08"])]
@@ -57,6 +60,7 @@ class SubscriptionFields(ScheduleFields, kw_only=True):
 
     to: Address | UnsetType | None = UNSET
     name: Text = UNSET
+    tenant: Tenant | int | UnsetType | None = UNSET
     locale: Text = UNSET
     params: dict[str, Any] | UnsetType | None = UNSET
     status: Text = UNSET

@@ -33,6 +33,7 @@ class Subscription(Struct, frozen=True, kw_only=True):
     label: str
     to: str
     name: str
+    tenant: str = ""
     locale: str
     params: dict[str, Any]
     zone: str | None = None
@@ -105,6 +106,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     account: str
     report: str
     label: str
+    tenant: str = ""
     local_date: date
     slot: int
     state: State
