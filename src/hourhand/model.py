@@ -211,6 +211,16 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     status: Status = Status.ACTIVE
     paused_by_team: bool = False
     """The recipient cannot start it again, even by way of an unsubscribe."""
+    has_paused: bool = False
+    """The latest pause, which may be over, was the recipient's. So a mirror of it is theirs too."""
+    paused_for: str = ""
+    """Once deleted in its recipient's own pause: the keyed hash of their address."""
+    opt_out: str = ""
+    """The name of the opt-out note that unsubscribed it. Empty if it has an opt-out of its own."""
+    was_paused: bool = False
+    """It was paused when `opt_out` came, and will be again if that is undone."""
+    old_links: str = ""
+    """Whose its format 1 links are: the present address's if empty. See `people.owner_of`."""
     deleted: bool = False
     """A deleted subscription stays, without its address, to keep its revision and any opt-out."""
     revision: int = 1
@@ -380,6 +390,8 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Calls to the source at once, and mails in flight."""
     has_source: bool = False
     resend_unknown: bool = False
+    transactional: bool = False
+    """An unsubscribe covers one subscription, and not the address's others."""
     shadow: bool = False
     allowlist: tuple[str, ...] | None = None
     """Lower-case `fnmatch` patterns. With a list, no other address is sent to."""

@@ -1,7 +1,7 @@
 """Notes filed under a keyed hash, which stands in for an address or an erased account."""
 
 import hmac
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, cast
 
 from hourhand.errors import HourhandError
@@ -15,6 +15,10 @@ def address_text(address: str) -> str:
     return address.lower()
 
 
+def address_digest(secret: bytes, address: str) -> str:
+    return _digest(secret, address_text(address))
+
+
 def subscription_text(key: SubscriptionKey) -> str:
     return "\0".join(key)
 
@@ -26,31 +30,46 @@ class Hashed(NamedTuple):
     def digest(self, text: str) -> str:
         return _digest(self.secret(), text)
 
+    def of_address(self, address: str) -> str:
+        return address_digest(self.secret(), address)
+
+    def get(self, keys: Iterable[NoteKey]) -> dict[NoteKey, Note]:
+        """Notes whose keys were made from `digest`."""
+        notes = self.store.notes.get([FINGERPRINT, *keys])
+        self._check(pick(notes, FINGERPRINT))
+        return notes
+
+    def get_apart(self, keys: Sequence[NoteKey]) -> Read[NoteKey, Note]:
+        """`get`, for which a note that cannot be read is no error."""
+        notes, unreadable = read_apart(self.store.notes, [FINGERPRINT, *keys])
+        self._check(pick(notes, FINGERPRINT))
+        return Read(notes, set(keys) if FINGERPRINT in unreadable else unreadable)
+
     def find(self, kind: Kind[N], texts: Iterable[str]) -> dict[str, N]:
         keys = self._keys(kind, texts)
-        return self._by_text(keys, self.store.notes.get([FINGERPRINT, *keys]))
+        return _by_text(keys, self.get(keys))
 
     def find_apart(self, kind: Kind[N], texts: Iterable[str]) -> Read[str, N]:
         """`find`, for which a note that cannot be read is no error."""
         keys = self._keys(kind, texts)
-        wanted: list[NoteKey] = [FINGERPRINT, *keys]
-        notes, unreadable = read_apart(self.store.notes, wanted)
-        doubted = [text for key, text in keys.items() if {key, FINGERPRINT} & unreadable]
-        return Read(self._by_text(keys, notes), set(doubted))
+        notes, unreadable = self.get_apart(list(keys))
+        return Read(
+            _by_text(keys, notes), {text for key, text in keys.items() if key in unreadable}
+        )
 
     def key_for(self, kind: Kind[N], text: str) -> KeyOf[N]:
-        """Where to write the note on `text`. From here on the store is tied to this hash key."""
+        """Where to write the note on `text`."""
+        self.tie()
+        return kind.key(self.digest(text))
+
+    def tie(self) -> None:
+        """Call before storing a hash. From here on the store refuses any other hash key."""
         first = Fingerprint(key=FINGERPRINT, digest=self.digest(""))
         self._check(update_note(self.store, FINGERPRINT, lambda old: None if old else first))
-        return kind.key(self.digest(text))
 
     def _keys(self, kind: Kind[N], texts: Iterable[str]) -> dict[KeyOf[N], str]:
         secret = self.secret()
         return {kind.key(_digest(secret, text)): text for text in texts}
-
-    def _by_text(self, keys: dict[KeyOf[N], str], notes: dict[NoteKey, Note]) -> dict[str, N]:
-        self._check(pick(notes, FINGERPRINT))
-        return {text: cast(N, notes[key]) for key, text in keys.items() if key in notes}
 
     def _check(self, fingerprint: Fingerprint | None) -> None:
         """Under another key every opt-out would look absent, and its address would get mail."""
@@ -59,6 +78,10 @@ class Hashed(NamedTuple):
                 "The secrets' `seed` is not the one that this store's suppressions were filed "
                 "under. Restore the secrets that belong to the store; nothing is sent until then."
             )
+
+
+def _by_text(keys: dict[KeyOf[N], str], notes: dict[NoteKey, Note]) -> dict[str, N]:
+    return {text: cast(N, notes[key]) for key, text in keys.items() if key in notes}
 
 
 def _digest(secret: bytes, text: str) -> str:

@@ -279,7 +279,22 @@ class Suppressed(Note, frozen=True, kw_only=True):
 
 SUPPRESSIONS = Kind("suppression", Suppressed)
 LATEST_SUPPRESSION = _only("suppressed", Note)
-"""Rewritten after each suppression, which tells workers that what they have read is out of date."""
+"""Rewritten after each suppression or opt-out, so that workers know their readings to be old."""
+
+
+class OptOut(Note, frozen=True, kw_only=True):
+    """An address wants no more of a report from a tenant. Grouped by report."""
+
+    digest: str
+    """The keyed hash of the address."""
+    report: str
+    tenant: str = ""
+    opted_out_at: Instant
+
+
+OPT_OUTS = Kind("opt_out", OptOut)
+OPTED_OUT_REPORTS = Kind("opted_out_report", Note)
+"""Present for each report that has had an opt-out. A save looks for none in the others."""
 
 
 class Owner(Note, frozen=True, kw_only=True):
@@ -297,6 +312,10 @@ class Remnant(Note, frozen=True, kw_only=True):
     revision: int = 0
     status: Status = Status.ACTIVE
     last_sent: date | None = None
+    paused_for: str = ""
+    """As in `Subscription`."""
+    old_links: str = ""
+    """As in `Subscription`."""
 
 
 REMNANTS = Kind("erased", Remnant)

@@ -1,0 +1,59 @@
+"""Opt-outs: one note for each address, report and tenant that has unsubscribed.
+
+The note is what stops mail. A subscription's `status` follows it, and can lag.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from hourhand.model import Note
+from hourhand.ports import Store
+from hourhand.records.notes import LATEST_SUPPRESSION, OPT_OUTS, OPTED_OUT_REPORTS, KeyOf, OptOut
+from hourhand.records.writes import note_pages, read_note, update_note
+
+
+class Scope(NamedTuple):
+    """What one opt-out covers."""
+
+    digest: str
+    """Of the address: `Hashed.of_address`."""
+    report: str
+    tenant: str
+
+    @property
+    def key(self) -> KeyOf[OptOut]:
+        """Its name leaves the report out, so `Subscription.opt_out` holds across a rename."""
+        name = hashlib.sha256(f"{self.digest}\0{self.tenant}".encode()).hexdigest()[:32]
+        return OPT_OUTS.key(name, self.report)
+
+
+def scope_of(note: OptOut) -> Scope:
+    return Scope(note.digest, note.report, note.tenant)
+
+
+def file_opt_out(store: Store, scope: Scope, at: datetime) -> None:
+    """The first one stands. The report is listed first, so that no reader passes the note over."""
+    listed = Note(key=OPTED_OUT_REPORTS.key(scope.report))
+    update_note(store, OPTED_OUT_REPORTS.key(scope.report), lambda old: None if old else listed)
+    new = OptOut(key=scope.key, **scope._asdict(), opted_out_at=at)
+    update_note(store, scope.key, lambda old: None if old else new)
+    alert_workers(store)
+
+
+def alert_workers(store: Store) -> None:
+    """Have them read suppressions and opt-outs again before their next send."""
+    # If this loses, someone else has rewritten it since, which does as well.
+    latest = read_note(store, LATEST_SUPPRESSION)
+    store.notes.swap([(latest, Note(key=LATEST_SUPPRESSION))])
+
+
+def opted_out_reports(store: Store) -> set[str]:
+    """Every report that has had an opt-out, whether or not it is still in the project."""
+    return {note.key.name for page in note_pages(store, OPTED_OUT_REPORTS) for note in page}
+
+
+def opt_outs_of(store: Store, report: str) -> Iterator[OptOut]:
+    for page in note_pages(store, OPT_OUTS, report):
+        yield from page
