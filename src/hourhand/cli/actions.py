@@ -11,6 +11,7 @@ from hourhand.cli.fields import label_option
 from hourhand.cli.output import json_option, print_json, say
 from hourhand.cli.selection import dry_run_option, key_option, print_steps, selecting
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.versions import revision_option
 from hourhand.service.deliveries import send_now as requests
 from hourhand.service.deliveries.actions import APPLIES_TO, Action, act
 from hourhand.service.deliveries.finding import Selection
@@ -103,15 +104,22 @@ def cancel() -> Action:
 @click.argument("report")
 @label_option
 @click.option("--request", metavar="KEY", help="An idempotency key: a repeat of it sends nothing.")
+@revision_option
 @json_option
 @on_target(changes=True)
 def send_now(
-    target: Target, account: str, report: str, label: str, request: str | None, as_json: bool
+    target: Target,
+    account: str,
+    report: str,
+    label: str,
+    request: str | None,
+    revision: int | None,
+    as_json: bool,
 ) -> None:
     """Send a subscription's report at once. Its scheduled deliveries are not affected."""
     key = parse_key(account, report, label)
     row, created = requests.send_now(
-        target.engine, key, uuid4().hex if request is None else request
+        target.engine, key, uuid4().hex if request is None else request, revision=revision
     )
     if as_json:
         print_json([delivery_view(row) | {"result": "created" if created else "repeated"}])

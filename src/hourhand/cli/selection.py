@@ -16,14 +16,14 @@ from hourhand.service.deliveries.finding import Selection
 from hourhand.service.subscriptions.drafts import parse_account
 from hourhand.service.views import delivery_view
 
-key_option = click.option(
-    "--key",
-    "keys",
-    multiple=True,
-    metavar="KEY",
-    help="A delivery's `key` in `history --json`. Repeat it for several.",
-)
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what it would do.")
+
+
+def key_option(command: Callable[..., None]) -> Callable[..., None]:
+    about_key = "A delivery's `key` in `history --json`. Repeat it for several."
+    about_stamp = "Only if this is still its `stamp`. Give one for each --key, in the same order."
+    command = click.option("--stamp", "stamps", multiple=True, help=about_stamp)(command)
+    return click.option("--key", "keys", multiple=True, metavar="KEY", help=about_key)(command)
 
 
 def selecting(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,10 +44,14 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
         first: str | None,
         last: str | None,
         keys: tuple[str, ...] = (),
+        stamps: tuple[str, ...] = (),
         **arguments: Any,
     ) -> None:
         if day is not None and (first, last) != (None, None):
             raise click.UsageError("Give either --date, or --from and --until.")
+        if stamps and len(stamps) != len(keys):
+            raise click.UsageError("Give one --stamp for each --key, in the same order.")
+        named = tuple(map(DeliveryKey.parse, keys))
         one = None if day is None else parse_date(day, "date")
         selection = Selection(
             account=None if account is None else parse_account(account),
@@ -55,7 +59,8 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
             label=label,
             first=one if first is None else parse_date(first, "from"),
             last=one if last is None else parse_date(last, "until"),
-            keys=tuple(map(DeliveryKey.parse, keys)) or None,
+            keys=named or None,
+            stamps=dict(zip(named, stamps, strict=False)),
         )
         command(selection=selection, **arguments)
 

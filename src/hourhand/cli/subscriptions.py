@@ -11,15 +11,12 @@ from hourhand.cli.listings import SUBSCRIPTION_COLUMNS
 from hourhand.cli.output import json_option, print_json, print_record, print_rows, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import local, utc
+from hourhand.cli.versions import revision_option
 from hourhand.errors import NotFoundError
 from hourhand.model import Status, Subscription, SubscriptionKey
 from hourhand.service import subscriptions
 from hourhand.service.subscriptions.drafts import parse_account, parse_draft, parse_key
 from hourhand.service.views import subscription_view
-
-_revision_option = click.option(
-    "--revision", type=int, metavar="N", help="Only if this is still the stored revision."
-)
 
 
 def _on_subscription(command: Callable[..., None]) -> Callable[..., None]:
@@ -47,7 +44,7 @@ def get(target: Target, key: SubscriptionKey, as_json: bool) -> None:
 @click.command()
 @_on_subscription
 @field_options(SUBSCRIPTION)
-@_revision_option
+@revision_option
 @click.option("--overwrite", is_flag=True, help="Replace a time or zone that the recipient chose.")
 @json_option
 @on_target(changes=True)
@@ -75,7 +72,7 @@ def put(
 @click.command()
 @_on_subscription
 @field_options(SUBSCRIPTION)
-@_revision_option
+@revision_option
 @json_option
 @on_target(changes=True)
 def edit(
@@ -97,32 +94,37 @@ def edit(
 
 @click.command()
 @_on_subscription
+@revision_option
 @json_option
 @on_target(changes=True)
-def pause(target: Target, key: SubscriptionKey, as_json: bool) -> None:
+def pause(target: Target, key: SubscriptionKey, revision: int | None, as_json: bool) -> None:
     """Stop a subscription, and every delivery of it that no worker has begun."""
-    paused = subscriptions.pause(target.engine, key)
+    paused = subscriptions.pause(target.engine, key, revision=revision)
     _report(target, "paused" if paused.status is Status.PAUSED else "unchanged", paused, as_json)
 
 
 @click.command()
 @_on_subscription
 @click.option("--resubscribe", is_flag=True, help="Undo an unsubscribe, at the recipient's wish.")
+@revision_option
 @json_option
 @on_target(changes=True)
-def resume(target: Target, key: SubscriptionKey, resubscribe: bool, as_json: bool) -> None:
+def resume(
+    target: Target, key: SubscriptionKey, resubscribe: bool, revision: int | None, as_json: bool
+) -> None:
     """Go on from now. Dates that passed during the pause are not sent."""
-    resumed = subscriptions.resume(target.engine, key, resubscribe=resubscribe)
+    resumed = subscriptions.resume(target.engine, key, revision=revision, resubscribe=resubscribe)
     _report(target, "resumed", resumed, as_json)
 
 
 @click.command()
 @_on_subscription
+@revision_option
 @json_option
 @on_target(changes=True)
-def delete(target: Target, key: SubscriptionKey, as_json: bool) -> None:
+def delete(target: Target, key: SubscriptionKey, revision: int | None, as_json: bool) -> None:
     """Remove a subscription and its address. Its history, and any unsubscribe, stay."""
-    subscriptions.delete(target.engine, key)
+    subscriptions.delete(target.engine, key, revision=revision)
     if as_json:
         print_json([key._asdict() | {"result": "deleted"}])
     else:

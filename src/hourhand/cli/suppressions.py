@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from hourhand.addresses import parse_address
 from hourhand.cli.output import Column, json_option, print_json, print_rows, say
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.versions import stamp_option
 from hourhand.records.writes import pages
 from hourhand.service.privacy import suppressions
 
@@ -32,14 +33,15 @@ def suppress(target: Target, addresses: tuple[str, ...], as_json: bool) -> None:
 
 @click.command()
 @click.argument("address")
+@stamp_option
 @json_option
 @on_target(changes=True)
-def unsuppress(target: Target, address: str, as_json: bool) -> None:
+def unsuppress(target: Target, address: str, stamp: str | None, as_json: bool) -> None:
     """Let an address get mail again. What was skipped meanwhile is not sent.
 
     The provider may keep a suppression list of its own, which this does not change.
     """
-    suppressions.unsuppress(target.engine, address)
+    suppressions.unsuppress(target.engine, address, stamp=stamp)
     if as_json:
         print_json([{"address": address, "result": "unsuppressed"}])
     else:

@@ -5,6 +5,7 @@ from msgspec.structs import asdict
 
 from hourhand.cli.output import json_option, print_json, say, warn
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.versions import stamp_option
 from hourhand.model import Reason
 from hourhand.service.health import switch
 
@@ -30,11 +31,12 @@ def halt(target: Target, report: str | None, why: str, as_json: bool) -> None:
 
 @click.command()
 @_report_option
+@stamp_option
 @json_option
 @on_target(changes=True)
-def unhalt(target: Target, report: str | None, as_json: bool) -> None:
+def unhalt(target: Target, report: str | None, stamp: str | None, as_json: bool) -> None:
     """Lift the halt on all sending, or on one report. Lifting one leaves the other in place."""
-    lifted, what = switch.unhalt(target.engine, report), report or "all sending"
+    lifted, what = switch.unhalt(target.engine, report, stamp=stamp), report or "all sending"
     if as_json:
         print_json([{"report": report, "result": "lifted" if lifted else "unchanged"}])
     else:

@@ -1,6 +1,6 @@
 """The client."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import NoneType
 from typing import Any, Self, Unpack
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from hourhand.client.errors import UnavailableError, in_parts, unless_gone
 from hourhand.client.fields import Action, Conditions, Day
-from hourhand.client.subscriptions import SubscriptionCalls, key_of
+from hourhand.client.subscriptions import SubscriptionCalls, if_match, key_of
 from hourhand.client.transport import Transport, header_text
 from hourhand.errors import ConflictError, HourhandError, NotFoundError
 from hourhand.service.health.status import Health
@@ -82,11 +82,17 @@ class Client(SubscriptionCalls):
         self._transport.pool.clear()
 
     def send_now(
-        self, account: str, report: str, *, label: str = "", idempotency_key: str | None = None
+        self,
+        account: str,
+        report: str,
+        *,
+        label: str = "",
+        idempotency_key: str | None = None,
+        revision: int | None = None,
     ) -> Requested:
         """Queue the report at once. Give a key of your own if your own code may repeat the call."""
         request = str(uuid4() if idempotency_key is None else idempotency_key)
-        headers = {"Idempotency-Key": header_text("idempotency_key", request)}
+        headers = {"Idempotency-Key": header_text("idempotency_key", request), **if_match(revision)}
         key = key_of(account, report, label)
         try:
             sent = self._transport.call(
@@ -124,9 +130,11 @@ class Client(SubscriptionCalls):
         parts = self._transport.pages("artifact", ArtifactPart, {"key": key})
         return b"".join(part.body for part in parts)
 
-    def act(self, action: Action, key: str, *, dry_run: bool = False) -> Delivery:
+    def act(
+        self, action: Action, key: str, *, stamp: str | None = None, dry_run: bool = False
+    ) -> Delivery:
         """Not repeated after a lost answer, since a second resend could be a second mail."""
-        path, query = f"delivery/{action}", {"key": key, "dry_run": dry_run}
+        path, query = f"delivery/{action}", {"key": key, "stamp": stamp, "dry_run": dry_run}
         return self._transport.call("POST", path, Delivery, query, repeatable=dry_run)
 
     def act_on_many(
@@ -134,18 +142,25 @@ class Client(SubscriptionCalls):
         action: Action,
         *,
         keys: Iterable[str] | None = None,
+        stamps: Mapping[str, str] | None = None,
         all: bool = False,
         dry_run: bool = False,
         **conditions: Unpack[Conditions],
     ) -> Acted:
-        """Act on every delivery that meets the conditions and is in the action's state."""
+        """Act on every delivery that meets the conditions and is in the action's state.
+
+        `stamps`, by key, names deliveries in place of `keys`. One that has changed is refused.
+        """
+        if stamps is not None:
+            keys = [*(keys or ()), *stamps]
         body = {**conditions, "all": all, "dry_run": dry_run}
         named = None if keys is None else list(dict.fromkeys(keys))
         starts = range(0, len(named or ()), limits.BATCH)
         groups = [None] if named is None else [named[n : n + limits.BATCH] for n in starts]
 
         def step(group: list[str] | None, after: str | None) -> Acted:
-            request = {**body, "keys": group, "after": after}
+            seen = {key: stamps[key] for key in group or () if stamps and key in stamps}
+            request = {**body, "keys": group, "stamps": seen, "after": after}
             path = f"deliveries/{action}"
             return self._transport.call("POST", path, Acted, body=request, repeatable=dry_run)
 
@@ -180,8 +195,8 @@ class Client(SubscriptionCalls):
     def suppress(self, address: str) -> Suppression:
         return self._transport.call("PUT", "suppression", Suppression, {"address": address})
 
-    def unsuppress(self, address: str) -> None:
-        query = {"address": address}
+    def unsuppress(self, address: str, *, stamp: str | None = None) -> None:
+        query = {"address": address, "stamp": stamp}
         self._transport.call("DELETE", "suppression", NoneType, query, recover=unless_gone)
 
     def suppression(self, address: str) -> Suppression | None:
@@ -201,14 +216,14 @@ class Client(SubscriptionCalls):
         """Stop all sending, or one report's. Returns all that now stops sending."""
         return self._transport.call("PUT", "halt", Holds, {"report": report}, {"why": why}).holds
 
-    def unhalt(self, report: str | None = None) -> list[Hold]:
+    def unhalt(self, report: str | None = None, *, stamp: str | None = None) -> list[Hold]:
         """Returns what still stops sending."""
 
         def recover(error: HourhandError) -> Holds:
             # With this report's halt lifted by the first try, the second met only the general one.
-            if not isinstance(error, ConflictError):
+            if not isinstance(error, ConflictError) or error.field == "stamp":
                 raise error
             return Holds(self.status().holds)
 
-        query = {"report": report}
+        query = {"report": report, "stamp": stamp}
         return self._transport.call("DELETE", "halt", Holds, query, recover=recover).holds

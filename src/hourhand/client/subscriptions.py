@@ -59,7 +59,7 @@ class SubscriptionCalls:
 
         query = {**key, "overwrite": overwrite}
         return self._transport.call(
-            "PUT", "subscription", Saved, query, fields, headers=_if(revision), recover=recover
+            "PUT", "subscription", Saved, query, fields, headers=if_match(revision), recover=recover
         )
 
     def edit(
@@ -82,7 +82,7 @@ class SubscriptionCalls:
             rehearse = partial(patch, {**key, "dry_run": True})
             return self._made_already(error, key, revision, rehearse)[0]
 
-        return patch({**key, "dry_run": dry_run}, headers=_if(revision), recover=recover)
+        return patch({**key, "dry_run": dry_run}, headers=if_match(revision), recover=recover)
 
     def put_many(
         self, rows: Iterable[Mapping[str, Any]], *, overwrite: bool = False, dry_run: bool = False
@@ -112,20 +112,49 @@ class SubscriptionCalls:
         key = key_of(account, report, label)
         return self._transport.call("GET", "subscription", Subscription, key)
 
-    def delete(self, account: str, report: str, *, label: str = "") -> None:
-        key = key_of(account, report, label)
-        self._transport.call("DELETE", "subscription", NoneType, key, recover=unless_gone)
+    def delete(
+        self, account: str, report: str, *, label: str = "", revision: int | None = None
+    ) -> None:
+        key, headers = key_of(account, report, label), if_match(revision)
+        self._transport.call(
+            "DELETE", "subscription", NoneType, key, headers=headers, recover=unless_gone
+        )
 
-    def pause(self, account: str, report: str, *, label: str = "") -> Subscription:
+    def pause(
+        self, account: str, report: str, *, label: str = "", revision: int | None = None
+    ) -> Subscription:
         key = key_of(account, report, label)
-        return self._transport.call("POST", "subscription/pause", Subscription, key)
+        recover = partial(self._has_status, ("paused", "unsubscribed"), key, revision)
+        return self._transport.call(
+            "POST",
+            "subscription/pause",
+            Subscription,
+            key,
+            headers=if_match(revision),
+            recover=recover,
+        )
 
     def resume(
-        self, account: str, report: str, *, label: str = "", resubscribe: bool = False
+        self,
+        account: str,
+        report: str,
+        *,
+        label: str = "",
+        resubscribe: bool = False,
+        revision: int | None = None,
     ) -> Subscription:
         """Go on from now. Only `resubscribe` undoes an unsubscribe."""
-        query = {**key_of(account, report, label), "resubscribe": resubscribe}
-        return self._transport.call("POST", "subscription/resume", Subscription, query)
+        key = key_of(account, report, label)
+        query = {**key, "resubscribe": resubscribe}
+        recover = partial(self._has_status, ("active", "finished", "set_aside"), key, revision)
+        return self._transport.call(
+            "POST",
+            "subscription/resume",
+            Subscription,
+            query,
+            headers=if_match(revision),
+            recover=recover,
+        )
 
     def subscriptions(
         self, account: str | None = None, *, report: str | None = None, status: str | None = None
@@ -145,6 +174,16 @@ class SubscriptionCalls:
         """The coming occurrences of a schedule, under the server's zone and holiday data."""
         body = {**fields, "after": after, "count": count}
         return self._transport.call("POST", "schedule/preview", Preview, body=body)
+
+    def _has_status(
+        self, statuses: tuple[str, ...], key: Key, revision: int | None, error: HourhandError
+    ) -> Subscription:
+        """After a lost answer, a pause or a resume can meet the revision that it made itself."""
+        if revision is None or error.field != "revision":
+            raise error
+        if (stored := self.get(**key)).revision <= revision or stored.status not in statuses:
+            raise error
+        return stored
 
     def _made_already(
         self,
@@ -172,7 +211,7 @@ def key_of(account: str, report: str, label: str) -> Key:
     return {"account": account, "report": report, "label": label}
 
 
-def _if(revision: int | None) -> dict[str, str]:
+def if_match(revision: int | None) -> dict[str, str]:
     return {} if revision is None else {"If-Match": f'"{revision}"'}
 
 

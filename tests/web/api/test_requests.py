@@ -56,7 +56,8 @@ def test_a_revision_is_the_etag_and_guards_a_write(api):
     assert api("PATCH", ONE, {"name": "A"}, If_Match='W/"1"').headers["ETag"] == '"2"'
     assert blames(api("PATCH", ONE, {"name": "B"}, If_Match='"1"')) == (412, "If-Match")
     assert blames(api("PUT", ONE, DAILY, If_Match="")) == (422, "If-Match")
-    assert blames(api("DELETE", ONE, If_Match='"1"')) == (400, "If-Match")
+    assert blames(api("DELETE", ONE, If_Match='"1"')) == (412, "If-Match")
+    assert blames(api("PUT", "/v1/halt", {}, If_Match='"1"')) == (400, "If-Match")
     assert blames(api("PUT", ONE, DAILY, If_None_Match="*")) == (400, "If-None-Match")
     assert api("GET", ONE).json()["name"] == "A"
 

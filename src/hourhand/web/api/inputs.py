@@ -25,6 +25,9 @@ Key = Annotated[
     str,
     Meta(description="A delivery's `key`.", examples=["acct-7/daily-summary//2027-03-08/0"]),
 ]
+Stamp = Annotated[
+    str, Meta(description="The `stamp` that you read. Nothing is done if it has changed since.")
+]
 After = Annotated[str, Meta(min_length=1, description="The `next` of the previous answer.")]
 DryRun = Annotated[bool, Meta(description="Answer as if it were done, and change nothing.")]
 Overwrite = Annotated[bool, Meta(description="Replace a zone or time that the recipient chose.")]
@@ -101,6 +104,7 @@ class Bulk(Input, kw_only=True):
     first: date | None = None
     last: date | None = None
     keys: Annotated[list[Key], Meta(max_length=limits.BATCH)] | None = None
+    stamps: Annotated[dict[str, Stamp], Meta(description="By key.", max_length=limits.BATCH)] = {}
     all: bool = False
     dry_run: DryRun = False
     after: After | None = None
@@ -170,6 +174,7 @@ class ByAction(Input, kw_only=True):
 
 class ActionQuery(ByAction, kw_only=True):
     key: Key
+    stamp: Stamp | None = None
     dry_run: DryRun = False
 
 
@@ -192,6 +197,14 @@ class ByReport(Input, kw_only=True):
     report: Report | None = None
 
 
+class UnsuppressQuery(ByAddress, kw_only=True):
+    stamp: Stamp | None = None
+
+
+class UnhaltQuery(ByReport, kw_only=True):
+    stamp: Stamp | None = None
+
+
 class IfMatch(Struct):
     tag: (
         Annotated[
@@ -207,7 +220,7 @@ class IfMatch(Struct):
         return int(self.tag.strip('W/"')) if self.tag else None
 
 
-class Idempotency(Struct):
+class Idempotency(IfMatch, kw_only=True):
     # ASCII, because servers and gateways disagree on a header's other bytes.
     key: Annotated[
         str,

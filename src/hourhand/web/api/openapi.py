@@ -14,7 +14,6 @@ import msgspec
 
 from hourhand.web.api import problems
 from hourhand.web.api.app import LINK_PATH, TICK_PATH
-from hourhand.web.api.inputs import IfMatch
 from hourhand.web.api.operation import Operation
 from hourhand.web.api.results import Problem
 from hourhand.web.api.routes import OPERATIONS
@@ -74,7 +73,6 @@ def text() -> str:
 
 def _operation(operation: Operation) -> Json:
     parts = operation.parts
-    conditional = parts.get("headers") is IfMatch
     described = {
         "operationId": operation.name,
         "summary": getdoc(operation.function),
@@ -84,7 +82,7 @@ def _operation(operation: Operation) -> Json:
             *_parameters(operation.path, parts.get("headers"), "header"),
         ],
         "responses": _successes(operation)
-        | _problems(*(status for status in _PROBLEMS if status != 412 or conditional)),
+        | _problems(*(status for status in _PROBLEMS if status != 412 or operation.conditional)),
     }
     if body := parts.get("body"):
         required = any(each.required for each in msgspec.structs.fields(body))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
+from hourhand.web.api.inputs import IfMatch
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -23,6 +25,10 @@ class Operation(NamedTuple):
     def creates(self) -> bool:
         """Whether its result has a `created`, which makes the status 201."""
         return hasattr(self.result, "created")
+
+    @property
+    def conditional(self) -> bool:
+        return issubclass(self.parts.get("headers", object), IfMatch)
 
     @property
     def tagged(self) -> bool:

@@ -13,7 +13,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 
 from hourhand.calendar.values import suggestion
 from hourhand.errors import HourhandError
 from hourhand.web.api import limits
-from hourhand.web.api.inputs import BatchRow, IfMatch
+from hourhand.web.api.inputs import BatchRow
 from hourhand.web.api.operation import Operation
 from hourhand.web.api.problems import HttpError
 
@@ -56,10 +56,12 @@ def _refuse_unkept_conditions(operation: Operation, request: Request) -> None:
     """A write that ignored its precondition would overwrite what the caller meant to protect."""
     if operation.method == "GET":
         return
-    kept = "If-Match" if operation.parts.get("headers") is IfMatch else None
+    kept = "If-Match" if operation.conditional else None
     for name in ("If-Match", "If-None-Match", "If-Unmodified-Since"):
         if name in request.headers and name != kept:
-            message = f"This route cannot keep to {name}. Only PUT and PATCH take If-Match."
+            message = (
+                f"This route cannot keep to {name}. Only actions on one subscription take If-Match."
+            )
             raise HttpError(400, message, name)
 
 

@@ -64,7 +64,7 @@ def act() -> AnyResponse:
         abort(400, "There is no such action.")
     what = f"{key.report} of {key.local_date} for account {key.account}"
     try:
-        actions.act_on(engine(), Action(action), key)
+        actions.act_on(engine(), Action(action), key, stamp=request.form.get("stamp"))
         flash(f"{what} is {_DONE[Action(action)]}.")
     except ConflictError as error:
         flash(f"{what} was left as it is. {error}", "bad")

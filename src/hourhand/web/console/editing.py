@@ -1,5 +1,8 @@
 """Pausing, resuming and editing a subscription."""
 
+from collections.abc import Callable
+from functools import partial
+
 from flask import Blueprint, flash, redirect, request
 from werkzeug import Response
 
@@ -20,16 +23,26 @@ PREVIEWED = 8
 
 @routes.post("/pause")
 def pause() -> Response:
-    key = named_subscription()
-    subscriptions.pause(engine(), key)
-    return _done(key, f"Paused {key.report}. The recipient cannot resume it.")
+    return _switch(subscriptions.pause, "Paused {}. The recipient cannot resume it.")
 
 
 @routes.post("/resume")
 def resume() -> Response:
+    change = partial(subscriptions.resume, resubscribe="resubscribe" in request.form)
+    return _switch(change, "Resumed {}. It goes on from now and does not catch up.")
+
+
+def _switch(change: Callable[..., Subscription], done: str) -> Response:
     key = named_subscription()
-    subscriptions.resume(engine(), key, resubscribe="resubscribe" in request.form)
-    return _done(key, f"Resumed {key.report}. It goes on from now and does not catch up.")
+    try:
+        change(engine(), key, revision=request.form.get("revision", None, int))
+    except ConflictError as error:
+        if error.field != "revision":
+            raise
+        return _done(
+            key, f"{key.report} has changed since that page, and was left as it is.", "bad"
+        )
+    return _done(key, done.format(key.report))
 
 
 @routes.get("/edit")
@@ -90,6 +103,6 @@ def _form(
     )
 
 
-def _done(key: SubscriptionKey, message: str) -> Response:
-    flash(message)
+def _done(key: SubscriptionKey, message: str, look: str = "message") -> Response:
+    flash(message, look)
     return redirect(link("accounts.show", key), 303)

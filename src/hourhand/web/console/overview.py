@@ -3,6 +3,7 @@
 from flask import Blueprint, current_app, flash, redirect, request, url_for
 from werkzeug import Response
 
+from hourhand.errors import ConflictError
 from hourhand.model import Reason
 from hourhand.records.counts import added
 from hourhand.service.health import switch, trends
@@ -45,6 +46,9 @@ def halt() -> Response:
 @routes.post("/unhalt")
 def unhalt() -> Response:
     report = request.form.get("report") or None
-    switch.unhalt(engine(), report)
-    flash(f"The halt on {report or 'all sending'} is lifted.")
+    try:
+        switch.unhalt(engine(), report, stamp=request.form.get("stamp"))
+        flash(f"The halt on {report or 'all sending'} is lifted.")
+    except ConflictError as error:
+        flash(str(error), "bad")
     return redirect(url_for(".show"), 303)

@@ -8,7 +8,7 @@ from typing import Any
 from flask import current_app, get_flashed_messages, request, url_for
 from markupsafe import Markup, escape
 
-from hourhand.model import Delivery, DeliveryKey, SubscriptionKey
+from hourhand.model import Delivery, DeliveryKey, SubscriptionKey, stamp_text
 from hourhand.service.deliveries.timeline import outcome, wall_clock
 from hourhand.service.wording import duration
 from hourhand.web.rendering import Site, clock, day
@@ -41,6 +41,7 @@ def site() -> Site:
         looks=LOOKS,
         look_of=look_of,
         outcome=outcome,
+        stamp_of=stamp_text,
         messages=get_flashed_messages,
         request=request,
     )

@@ -86,9 +86,9 @@ def get_suppression(engine: Engine, query: inputs.ByAddress) -> Suppression:
 
 
 @operations.add("DELETE", "/v1/suppression")
-def unsuppress_address(engine: Engine, query: inputs.ByAddress) -> None:
+def unsuppress_address(engine: Engine, query: inputs.UnsuppressQuery) -> None:
     """Let an address get mail again."""
-    suppressions.unsuppress(engine, _address(query.address))
+    suppressions.unsuppress(engine, _address(query.address), stamp=query.stamp)
 
 
 @operations.add("GET", "/v1/suppressions")

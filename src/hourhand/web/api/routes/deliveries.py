@@ -23,7 +23,7 @@ def send_subscription_now(
     engine: Engine, query: inputs.BySubscription, headers: inputs.Idempotency
 ) -> Requested:
     """Queue the report at once, outside its schedule, once for each idempotency key."""
-    row, created = send_now(engine, query.key, headers.key)
+    row, created = send_now(engine, query.key, headers.key, revision=headers.revision)
     return Requested(**delivery_view(row), created=created)
 
 
@@ -64,7 +64,9 @@ def get_artifact(engine: Engine, query: inputs.ArtifactQuery) -> ArtifactPart:
 @operations.add("POST", "/v1/delivery/{action}")
 def act_on_delivery(engine: Engine, query: inputs.ActionQuery) -> Delivery:
     """Retry a failed delivery, resend or settle an unknown one, or cancel a pending one."""
-    row = actions.act_on(engine, query.action, DeliveryKey.parse(query.key), dry_run=query.dry_run)
+    row = actions.act_on(
+        engine, query.action, DeliveryKey.parse(query.key), stamp=query.stamp, dry_run=query.dry_run
+    )
     return Delivery(**delivery_view(row))
 
 
@@ -73,7 +75,9 @@ def act_on_deliveries(engine: Engine, query: inputs.ByAction, body: inputs.Bulk)
     """Act on the selected deliveries that are in the action's state, a bounded step at a time."""
     with blaming("keys"):
         keys = None if body.keys is None else tuple(map(DeliveryKey.parse, body.keys))
-    selection = _selection(engine, body, keys=keys)
+    with blaming("stamps"):
+        stamps = {DeliveryKey.parse(key): stamp for key, stamp in body.stamps.items()}
+    selection = _selection(engine, body, keys=keys, stamps=stamps)
     if selection == Selection() and not (body.all or body.dry_run):
         raise HourhandError(
             "Choose deliveries by `account`, `report`, `first`, `last` or `keys`, or give `all`.",
@@ -93,6 +97,7 @@ def _selection(
     *,
     states: tuple[State, ...] = (),
     keys: tuple[DeliveryKey, ...] | None = None,
+    stamps: dict[DeliveryKey, str] | None = None,
 ) -> Selection:
     if given.report is not None:
         deliveries.reports_of(engine, given.report)
@@ -104,4 +109,5 @@ def _selection(
         first=given.first or None,
         last=given.last or None,
         keys=keys,
+        stamps=stamps or {},
     )

@@ -24,7 +24,7 @@ def halt_sending(engine: Engine, query: inputs.ByReport, body: inputs.HaltReason
 
 
 @operations.add("DELETE", "/v1/halt")
-def unhalt_sending(engine: Engine, query: inputs.ByReport) -> Holds:
+def unhalt_sending(engine: Engine, query: inputs.UnhaltQuery) -> Holds:
     """Lift the halt on all sending, or on one report. Each leaves the other."""
-    switch.unhalt(engine, query.report)
+    switch.unhalt(engine, query.report, stamp=query.stamp)
     return Holds(switch.holds(engine))

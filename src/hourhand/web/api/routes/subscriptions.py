@@ -69,23 +69,33 @@ def get_subscription(engine: Engine, query: inputs.BySubscription) -> Subscripti
 
 
 @operations.add("DELETE", "/v1/subscription")
-def delete_subscription(engine: Engine, query: inputs.BySubscription) -> None:
+def delete_subscription(
+    engine: Engine, query: inputs.BySubscription, headers: inputs.IfMatch
+) -> None:
     """Remove a subscription. Its deliveries, and an unsubscribe, outlast it."""
-    subscriptions.delete(engine, query.key, by=Actor.API)
+    subscriptions.delete(engine, query.key, revision=headers.revision, by=Actor.API)
 
 
 @operations.add("POST", "/v1/subscription/pause")
-def pause_subscription(engine: Engine, query: inputs.BySubscription) -> Subscription:
+def pause_subscription(
+    engine: Engine, query: inputs.BySubscription, headers: inputs.IfMatch
+) -> Subscription:
     """Stop a subscription until it is resumed."""
     return Subscription(
-        **subscription_view(engine, subscriptions.pause(engine, query.key, by=Actor.API))
+        **subscription_view(
+            engine, subscriptions.pause(engine, query.key, revision=headers.revision, by=Actor.API)
+        )
     )
 
 
 @operations.add("POST", "/v1/subscription/resume")
-def resume_subscription(engine: Engine, query: inputs.ResumeQuery) -> Subscription:
+def resume_subscription(
+    engine: Engine, query: inputs.ResumeQuery, headers: inputs.IfMatch
+) -> Subscription:
     """Go on from now, without catching up."""
-    resumed = subscriptions.resume(engine, query.key, resubscribe=query.resubscribe, by=Actor.API)
+    resumed = subscriptions.resume(
+        engine, query.key, revision=headers.revision, resubscribe=query.resubscribe, by=Actor.API
+    )
     return Subscription(**subscription_view(engine, resumed))
 
 
