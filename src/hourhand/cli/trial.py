@@ -49,6 +49,7 @@ def compose_trial(
         key=key,
         to=draft.to,
         name=draft.name,
+        tenant=draft.tenant,
         locale=draft.locale,
         params=draft.params,
         schedule=draft.schedule.dump(),

@@ -22,6 +22,7 @@ class Request(Struct, frozen=True, kw_only=True):
     account: str
     report: str
     label: str
+    tenant: str = ""
     params: dict[str, Any]
     locale: str
     zone: str
@@ -38,6 +39,7 @@ class Request(Struct, frozen=True, kw_only=True):
             account=key.account,
             report=key.report,
             label=key.label,
+            tenant=subscription.tenant,
             params=subscription.params,
             locale=subscription.locale or DEFAULT_LOCALE,
             zone=schedule.zone,

@@ -34,6 +34,7 @@ def variables(
         "account": key.account,
         "report": key.report,
         "label": key.label,
+        "tenant": subscription.tenant,
         "params": subscription.params,
         "name": one_line(subscription.name, MAX_NAME),
         "to": subscription.to,

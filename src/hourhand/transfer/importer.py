@@ -16,7 +16,7 @@ from hourhand.model import Actor, Status, Subscription, SubscriptionKey
 from hourhand.records.writes import read_apart
 from hourhand.service import subscriptions
 from hourhand.service.subscriptions.changes import Saved
-from hourhand.service.subscriptions.drafts import too_far_ahead
+from hourhand.service.subscriptions.drafts import parse_tenant, too_far_ahead
 from hourhand.transfer import sync, takeover
 from hourhand.transfer.columns import Columns
 from hourhand.transfer.entries import BadRowError, Entry, EntryReader
@@ -107,8 +107,9 @@ class _Import:
                 "send. If it may have, export again, or add --missed skip."
             )
         if options.sync:
+            tenant = parse_tenant(options.defaults.get("tenant"))
             summary.paused_by_sync = sync.find_missing(
-                engine, spool, self._reports, force=options.force
+                engine, spool, self._reports, tenant, force=options.force
             )
         if options.dry_run:
             return summary

@@ -15,13 +15,18 @@ SUSPICIOUS_SHARE = 0.2
 NEVER_SUSPICIOUS = 3
 
 
-def find_missing(engine: Engine, spool: Spool, reports: Collection[str], *, force: bool) -> int:
-    """Refuses a share of any one report that looks more like a cut-off file than like churn."""
+def find_missing(
+    engine: Engine, spool: Spool, reports: Collection[str], tenant: str, *, force: bool
+) -> int:
+    """Refuses a share of any one report that looks more like a cut-off file than like churn.
+
+    With a `tenant`, the file is that tenant's list, and no other is missing from it.
+    """
     active: Counter[str] = Counter()
 
     def active_keys() -> Iterator[SubscriptionKey]:
         for each in subscriptions.listing(engine):
-            if each.active and each.key.report in reports:
+            if each.active and each.key.report in reports and tenant in ("", each.tenant):
                 active[each.key.report] += 1
                 yield each.key
 

@@ -17,7 +17,7 @@ from hourhand.web.console.views import link, page
 
 routes = Blueprint("editing", __name__)
 
-FIELDS = ("to", "name", "locale", *calendar.FIELDS)
+FIELDS = ("to", "name", "tenant", "locale", *calendar.FIELDS)
 PREVIEWED = 8
 
 
