@@ -198,6 +198,56 @@ class Carried(NamedTuple):
     """The slots of that date that the edit moved into the past, if this is the latest of them."""
 
 
+class Event(Struct, frozen=True):
+    """News for the team's backend. It is published at least once, always under the same id."""
+
+    id: str
+    type: str
+    occurred_at: datetime
+    data: dict[str, Any]
+
+
+class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields of a subscription that users set, and that its history keeps."""
+
+    to: str = ""
+    name: str = ""
+    tenant: str = ""
+    locale: str = ""
+    params: dict[str, Any] = {}
+    schedule: str
+    status: Status = Status.ACTIVE
+    paused_by_team: bool = False
+    deleted: bool = False
+    last_sent: date | None = None
+    chosen: tuple[str, ...] = ()
+
+
+class Revision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A subscription from one change to the next."""
+
+    number: int
+    terms: Terms
+    by: Actor | None = None
+    """Who made it. None if that was not recorded."""
+    since: Instant
+    until: Instant | None = None
+    """None for the present one."""
+    owes_since: Instant
+    carried: tuple[Carried, ...] = ()
+    address_digest: str = ""
+    """A keyed hash of `terms.to`, if the next revision had another. It outlasts a delete."""
+
+
+class Unfiled(Struct, frozen=True, omit_defaults=True):
+    """What one change has yet to put among the notes."""
+
+    ended: Revision
+    event: Event | None = None
+    deletes: bool = False
+    """The address, name and params are to be taken out of all earlier history."""
+
+
 class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     key: SubscriptionKey
     to: str
@@ -225,6 +275,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """A deleted subscription stays, without its address, to keep its revision and any opt-out."""
     revision: int = 1
     """Rises with every change by a user, and never with the cursor."""
+    first_revision: int = 1
+    """The revision that it was created with, which is higher after an erase."""
     active_from: int = 1
     """The revision of the latest create or resume. Rows staged before it are void."""
     changed_at: Instant
@@ -244,6 +296,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """Dates up to this one were sent by another system."""
     chosen: tuple[str, ...] = ()
     """Schedule fields that the recipient set, which a plain save leaves alone."""
+    unfiled: tuple[Unfiled, ...] = ()
+    """History and events, written in the swap that made them so that a crash loses neither."""
     problem: str = ""
     """Why it is set aside."""
     problem_since: Instant | None = None
@@ -465,12 +519,3 @@ class Quota(Struct, frozen=True):
     per_day: int | None = None
     used_today: int = 0
     """Mails that the account has sent in the last 24 hours, from any program."""
-
-
-class Event(Struct, frozen=True):
-    """News for the team's backend. It is published at least once, always under the same id."""
-
-    id: str
-    type: str
-    occurred_at: datetime
-    data: dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from hourhand.clock import EPOCH
-from hourhand.model import Instant, Note, NoteKey, Quota, Reason, Status
+from hourhand.model import Instant, Note, NoteKey, Quota, Reason, Revision, Status
 
 N = TypeVar("N", bound=Note)
 
@@ -238,6 +238,18 @@ class TallySheet(Note, frozen=True, kw_only=True):
 
 
 TALLIES = Kind("tally", TallySheet)
+
+
+# History
+
+
+class PastRevision(Note, frozen=True, kw_only=True):
+    """A revision of a subscription that a change has ended. Grouped by account."""
+
+    revision: Revision
+
+
+HISTORY = Kind("history", PastRevision)
 
 
 # Events
