@@ -48,8 +48,8 @@ def _acting(choose: Callable[..., Action]) -> Callable[..., None]:
         action = choose(**arguments)
         if selection == Selection() and not (everything or dry_run):
             raise click.UsageError(
-                f"Choose the {APPLIES_TO[action]} deliveries by ACCOUNT, --report, --date or "
-                "--key, or give --all."
+                f"Choose the {APPLIES_TO[action]} deliveries by ACCOUNT, --report, --tenant, "
+                "--date or --key, or give --all."
             )
         steps = act(target.engine, action, selection, dry_run=dry_run)
         print_steps(steps, _DONE[action], dry_run, as_json)

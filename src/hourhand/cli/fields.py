@@ -38,6 +38,12 @@ SUBSCRIPTION = {
 }
 _LISTS = ("on", "at", "closed")
 
+tenant_option = click.option(
+    "--tenant",
+    metavar="ID",
+    callback=lambda _context, _option, value: value and value.strip(),
+    help="Only this tenant's. With '', only those that have none.",
+)
 label_option = click.option(
     "--label", default="", help="Tells apart an account's subscriptions to one report."
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from hourhand.cli.fields import tenant_option
 from hourhand.cli.output import Column, json_option, print_rows
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.unreadable import warn_of_unreadable
@@ -28,6 +29,7 @@ _WHOSE = [
     Column("Account", "account"),
     Column("Report", "report"),
     Column("Label", "label", optional=True),
+    Column("Tenant", "tenant", optional=True),
 ]
 SUBSCRIPTION_COLUMNS = [
     *_WHOSE,
@@ -58,6 +60,7 @@ DELIVERY_COLUMNS = [
 @click.command("list")
 @click.argument("account", required=False)
 @click.option("--report", metavar="NAME", help="Only this report's.")
+@tenant_option
 @click.option(
     "--status",
     "statuses",
@@ -68,7 +71,12 @@ DELIVERY_COLUMNS = [
 @json_option
 @on_target()
 def list_(
-    target: Target, account: str | None, report: str | None, statuses: list[str], as_json: bool
+    target: Target,
+    account: str | None,
+    report: str | None,
+    tenant: str | None,
+    statuses: list[str],
+    as_json: bool,
 ) -> None:
     """List subscriptions: all of them, or one account's."""
     engine = target.engine
@@ -78,11 +86,11 @@ def list_(
     rows = (
         subscription_view(engine, each)
         for each in subscriptions.listing(engine, account)
-        if report in (None, each.key.report)
+        if report in (None, each.key.report) and tenant in (None, each.tenant)
     )
     chosen = (row for row in rows if not statuses or row["status"] in statuses)
     empty = "There are no subscriptions. Add some with `hourhand import` or `hourhand put`."
-    if account or report or statuses:
+    if account or report or statuses or tenant is not None:
         empty = "No subscription matches."
     print_rows(chosen, SUBSCRIPTION_COLUMNS, as_json, empty)
     warn_of_unreadable(engine.store, ["subscriptions"], account)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from hourhand.calendar import parse_date
+from hourhand.cli.fields import tenant_option
 from hourhand.cli.listings import DELIVERY_COLUMNS
 from hourhand.cli.output import note, print_rows, progress, warn
 from hourhand.cli.text import counted
@@ -32,6 +33,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
     @click.argument("account", required=False)
     @click.option("--report", metavar="NAME", help="Only this report's.")
     @click.option("--label", help="Only the subscriptions with this label.")
+    @tenant_option
     @click.option("--date", "day", metavar="DATE", help="One local date.")
     @click.option("--from", "first", metavar="DATE", help="The first local date.")
     @click.option("--until", "last", metavar="DATE", help="The last local date.")
@@ -40,6 +42,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
         account: str | None,
         report: str | None,
         label: str | None,
+        tenant: str | None,
         day: str | None,
         first: str | None,
         last: str | None,
@@ -57,6 +60,7 @@ def selecting(command: Callable[..., None]) -> Callable[..., None]:
             account=None if account is None else parse_account(account),
             report=report,
             label=label,
+            tenant=tenant,
             first=one if first is None else parse_date(first, "from"),
             last=one if last is None else parse_date(last, "until"),
             keys=named or None,

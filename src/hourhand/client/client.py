@@ -110,6 +110,7 @@ class Client(SubscriptionCalls):
         *,
         report: str | None = None,
         label: str | None = None,
+        tenant: str | None = None,
         state: str | Iterable[str] = (),
         first: Day | None = None,
         last: Day | None = None,
@@ -118,7 +119,7 @@ class Client(SubscriptionCalls):
         """An account's, or everyone's open, failed and unknown ones. Others need `scan`."""
         query = {"account": account, "report": report, "label": label, "first": first, "last": last}
         states = [state] if isinstance(state, str) else list(state)
-        options = {"state": states, "scan": scan, "limit": limits.PAGE}
+        options = {"tenant": tenant, "state": states, "scan": scan, "limit": limits.PAGE}
         for page in self._transport.pages("deliveries", DeliveryPage, {**query, **options}):
             yield from page.items
 

@@ -157,9 +157,20 @@ class SubscriptionCalls:
         )
 
     def subscriptions(
-        self, account: str | None = None, *, report: str | None = None, status: str | None = None
+        self,
+        account: str | None = None,
+        *,
+        report: str | None = None,
+        tenant: str | None = None,
+        status: str | None = None,
     ) -> Iterator[Subscription]:
-        query = {"account": account, "report": report, "status": status, "limit": PAGE}
+        query = {
+            "account": account,
+            "report": report,
+            "tenant": tenant,
+            "status": status,
+            "limit": PAGE,
+        }
         for page in self._transport.pages("subscriptions", SubscriptionPage, query):
             yield from page.items
 

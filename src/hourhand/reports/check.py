@@ -74,6 +74,7 @@ def _recipient(report: Report, sample: _Sample, name: str) -> tuple[Subscription
         key=key.subscription,
         to="sam@example.com",
         name=name,
+        tenant="example" if name else "",
         params=sample.params or {},
         schedule=Schedule.parse({"zone": "UTC", "every": "day", "at": "08:00"}).dump(),
         changed_at=due_at,

@@ -99,6 +99,7 @@ def record_done(engine: Engine, entries: Sequence[Entry]) -> None:
             row = Delivery(
                 key=key,
                 revision=1,
+                tenant=draft.tenant,
                 zone=draft.schedule.zone,
                 anchor=None if anchor == local_date else anchor,
                 counted=draft.schedule.counts_business_days,

@@ -58,7 +58,8 @@ def step(
         dates = [key.local_date for key in selection.keys]
         span = Span.of(engine, Selection(first=min(dates), last=max(dates)))
         owners = [key.subscription for key in selection.keys if selection.includes(key)]
-        subscriptions, following = [*engine.store.subscriptions.get(owners).values()], None
+        found = engine.store.subscriptions.get(owners).values()
+        subscriptions, following = [*filter(selection.covers, found)], None
     elif selection.first:
         span = Span.of(engine, selection)
         subscriptions, following = subscriptions_page(engine, selection, span, after)

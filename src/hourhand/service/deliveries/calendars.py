@@ -72,7 +72,7 @@ def subscriptions_page(
     reports_of(engine, selection.report)
     limit = max(1, min(READ_AT_ONCE, DATES_PER_STEP // max((span.last - span.first).days, 1)))
     items, following = engine.store.subscriptions.page(selection.account, after, limit)
-    return Page([each for each in items if selection.includes(each.key)], following)
+    return Page([each for each in items if selection.covers(each)], following)
 
 
 def occurrences_in(schedule: Schedule, span: Span) -> Iterator[Occurrence]:

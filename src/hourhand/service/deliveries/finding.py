@@ -11,7 +11,7 @@ from hourhand.dispatch.engine import Engine, find_policy
 from hourhand.dispatch.reconcile import FAR_AHEAD
 from hourhand.dispatch.tick import known_reports
 from hourhand.errors import HourhandError, NotFoundError, PageTokenError
-from hourhand.model import Delivery, DeliveryKey, Lane, State, SubscriptionKey
+from hourhand.model import Delivery, DeliveryKey, Lane, State, Subscription, SubscriptionKey
 from hourhand.ports import Page
 from hourhand.records.writes import pages, read_apart
 from hourhand.service.tokens import read_token, write_token
@@ -36,6 +36,8 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
     account: str | None = None
     report: str | None = None
     label: str | None = None
+    tenant: str | None = None
+    """Like `label`, empty selects those that have none."""
     states: tuple[State, ...] = ()
     first: date | None = None
     last: date | None = None
@@ -65,13 +67,16 @@ class Selection(Struct, frozen=True, kw_only=True, omit_defaults=True):
             and self.label in (None, key.label)
         )
 
+    def covers(self, record: Subscription | Delivery) -> bool:
+        return self.includes(record.key) and self.tenant in (None, record.tenant)
+
     def spans(self, local_date: date) -> bool:
         return (self.first or date.min) <= local_date <= (self.last or date.max)
 
     def matches(self, row: Delivery) -> bool:
         return (
             (not self.states or row.state in self.states)
-            and self.includes(row.key)
+            and self.covers(row)
             and self.spans(row.key.local_date)
         )
 

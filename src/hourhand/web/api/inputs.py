@@ -101,6 +101,7 @@ class Bulk(Input, kw_only=True):
     account: Account | None = None
     report: Report | None = None
     label: Label | None = None
+    tenant: Tenant | None = None
     first: date | None = None
     last: date | None = None
     keys: Annotated[list[Key], Meta(max_length=limits.BATCH)] | None = None
@@ -147,6 +148,7 @@ class Paged(Input, kw_only=True):
 class SubscriptionsQuery(Paged, kw_only=True):
     account: Account | None = None
     report: Report | None = None
+    tenant: Tenant | None = None
     status: Literal["active", "paused", "unsubscribed", "set_aside"] | UnsetType = UNSET
 
 
@@ -154,6 +156,7 @@ class DeliveriesQuery(Paged, kw_only=True):
     account: Account | None = None
     report: Report | None = None
     label: Label | None = None
+    tenant: Tenant | None = None
     state: list[State] = []
     first: date | UnsetType = UNSET
     last: date | UnsetType = UNSET

@@ -80,7 +80,8 @@ def act_on_deliveries(engine: Engine, query: inputs.ByAction, body: inputs.Bulk)
     selection = _selection(engine, body, keys=keys, stamps=stamps)
     if selection == Selection() and not (body.all or body.dry_run):
         raise HourhandError(
-            "Choose deliveries by `account`, `report`, `first`, `last` or `keys`, or give `all`.",
+            "Choose deliveries by `account`, `report`, `tenant`, `first`, `last` or `keys`, or "
+            "give `all`.",
             field="all",
         )
     step = actions.step(engine, query.action, selection, body.after, dry_run=body.dry_run)
@@ -105,6 +106,7 @@ def _selection(
         account=None if given.account is None else parse_account(given.account),
         report=given.report,
         label=given.label and given.label.strip(),
+        tenant=given.tenant and given.tenant.strip(),
         states=states,
         first=given.first or None,
         last=given.last or None,
