@@ -217,6 +217,7 @@ def test_a_webhook_carries_the_occurrence_and_the_data(tmp_path):
         "account": "007",
         "report": "weekly",
         "label": "",
+        "tenant": "",
         "params": {},
         "locale": "en_US",
         "zone": "Europe/Paris",
