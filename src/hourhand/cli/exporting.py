@@ -31,8 +31,8 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
     \b
     hourhand export --local | hourhand import - --stack NAME
     """
+    from hourhand.service.subscriptions.handover import Hashed
     from hourhand.transfer import exporter
-    from hourhand.transfer.handover import Hashed
 
     if as_csv and as_json:
         raise HourhandError("Give either --csv or --json.")

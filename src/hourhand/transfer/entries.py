@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hourhand import calendar, formulas
@@ -13,21 +12,14 @@ from hourhand.calendar import Schedule
 from hourhand.errors import HourhandError
 from hourhand.model import Policy, Status, SubscriptionKey
 from hourhand.service.subscriptions.changes import RECIPIENT_FIELDS
-from hourhand.service.subscriptions.drafts import Draft, parse_draft, parse_key, parse_params
+from hourhand.service.subscriptions.drafts import parse_draft, parse_key, parse_params
+from hourhand.service.subscriptions.handover import Progress, Standalone, read_handover
+from hourhand.service.subscriptions.importing import Entry
 from hourhand.transfer import opt_outs
 from hourhand.transfer.columns import CHOSEN, HANDOVER, Columns, Layout
-from hourhand.transfer.handover import Progress, Standalone, read_handover
 
 _RULES = ("every", "cron", "rrule")
 _MANGLED_ID = re.compile(r"\d[.,]\d+E\+\d\d|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)").fullmatch
-
-
-class Entry(Struct, frozen=True, gc=False):
-    line: int
-    draft: Draft
-    chosen: tuple[str, ...] = ()
-    progress: Progress | None = None
-    """Present on the rows of an export."""
 
 
 class BadRowError(HourhandError):

@@ -1,25 +1,27 @@
 """An import: check the whole file, then save it. Running it again is always safe."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import IO, Literal
-
-from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
-from hourhand.model import Actor, Status, Subscription, SubscriptionKey
-from hourhand.records.writes import read_apart
-from hourhand.service import subscriptions
+from hourhand.model import Status, SubscriptionKey
+from hourhand.service.subscriptions import takeover
 from hourhand.service.subscriptions.changes import Saved
-from hourhand.service.subscriptions.drafts import parse_tenant, too_far_ahead
-from hourhand.transfer import sync, takeover
+from hourhand.service.subscriptions.drafts import parse_tenant
+from hourhand.service.subscriptions.importing import (
+    Entry,
+    Intake,
+    adds_choice,
+    is_finished,
+    may_be_refused,
+)
+from hourhand.transfer import sync
 from hourhand.transfer.columns import Columns
-from hourhand.transfer.entries import BadRowError, Entry, EntryReader
+from hourhand.transfer.entries import BadRowError, EntryReader
 from hourhand.transfer.source import open_source
 from hourhand.transfer.spool import BATCH, Spool
 from hourhand.transfer.summary import Kept, Summary
@@ -65,6 +67,7 @@ def import_file(
 class _Import:
     def __init__(self, engine: Engine, options: Options, spool: Spool, watch: Watcher) -> None:
         self._engine, self._options, self._spool, self._watch = engine, options, spool, watch
+        self._intake = Intake(engine, options.overwrite, send_missed=options.missed == "send")
         self._summary = Summary()
         self._reports: set[str] = set()
         self._refused: set[SubscriptionKey] = set()
@@ -137,7 +140,7 @@ class _Import:
         if isinstance(entry, Entry):
             self._spool.add(entry)
             self._reports.add(entry.draft.key.report)
-            self._needs_rehearsal |= entry.progress is not None or _may_be_refused(
+            self._needs_rehearsal |= entry.progress is not None or may_be_refused(
                 entry, {}, self._engine.clock.now()
             )
             return
@@ -150,74 +153,34 @@ class _Import:
 
     def _rehearse(self) -> None:
         """Find the rows that only the store's present state can refuse."""
-        table, dry_run = self._engine.store.subscriptions, self._options.dry_run
-        if not (dry_run or self._needs_rehearsal) and table.page(None, None, 1) == ([], None):
+        dry_run = self._options.dry_run
+        if not (dry_run or self._needs_rehearsal) and self._intake.store_is_empty():
             return
         for entries in self._batches("Checking"):
-            stored, unreadable = read_apart(table, [each.draft.key for each in entries])
-            now = self._engine.clock.now()
-            self._summary.missed += sum(
-                bool(_missed(each, stored, now))
-                for each in entries
-                if each.draft.key not in unreadable
-            )
-            doubtful = [
-                each
-                for each in entries
-                if dry_run or each.draft.key in unreadable or _may_be_refused(each, stored, now)
-            ]
-            for entry, result in self._results(doubtful, stored, dry_run=True):
-                if isinstance(result, HourhandError) and not _is_finished(entry, result):
+            results, missed = self._intake.rehearse(entries, every_row=dry_run)
+            self._summary.missed += missed
+            for entry, result in results:
+                if isinstance(result, HourhandError) and not is_finished(entry, result):
                     self._refused.add(entry.draft.key)
                     self._summary.refuse(entry.line, result)
                 elif dry_run:
                     self._count(entry, result)
 
     def _save(self, entries: list[Entry]) -> None:
-        exported = [each for each in entries if each.progress]
-        table = self._engine.store.subscriptions
-        stored = read_apart(table, [each.draft.key for each in exported]).found
-        takeover.record_done(self._engine, exported)
-        unmarked = []
-        for entry, result in self._results(entries, stored, dry_run=False):
+        for entry, result in self._intake.save(entries):
             self._count(entry, result)
-            if entry.chosen and isinstance(result, Saved) and _adds_choice(entry, result):
-                unmarked.append(entry)
-        takeover.mark_chosen(self._engine, unmarked)
-
-    def _results(
-        self, entries: list[Entry], stored: Mapping[SubscriptionKey, Subscription], *, dry_run: bool
-    ) -> Iterator[tuple[Entry, Saved | HourhandError]]:
-        engine, options = self._engine, self._options
-        now = engine.clock.now()
-        by_start: dict[datetime | None, list[Entry]] = defaultdict(list)
-        for each in entries:
-            if each.progress and (old := stored.get(each.draft.key)):
-                each = replace(
-                    each, draft=takeover.without_known_last_sent(engine, each.draft, old)
-                )
-            by_start[_missed(each, stored, now) if options.missed == "send" else None].append(each)
-        for start, group in by_start.items():
-            results = subscriptions.save(
-                takeover.just_before(engine, start) if start else engine,
-                [each.draft for each in group],
-                dry_run=dry_run,
-                overwrite=options.overwrite,
-                by=Actor.IMPORT,
-            )
-            yield from zip(group, results, strict=True)
 
     def _count(self, entry: Entry, result: Saved | HourhandError) -> None:
         summary = self._summary
         if isinstance(result, HourhandError):
-            if _is_finished(entry, result):
+            if is_finished(entry, result):
                 summary.finished += 1
             else:
                 summary.refuse(entry.line, result)
             return
         if result.result == "created":
             summary.created += 1
-        elif result.result == "updated" or _adds_choice(entry, result):
+        elif result.result == "updated" or adds_choice(entry, result):
             summary.updated += 1
         else:
             summary.unchanged += 1
@@ -232,30 +195,3 @@ class _Import:
         for entries in self._spool.entries():
             yield entries
             self._watch(step, len(entries), self._summary.rows)
-
-
-def _may_be_refused(
-    entry: Entry, stored: Mapping[SubscriptionKey, Subscription], now: datetime
-) -> bool:
-    draft, old = entry.draft, stored.get(entry.draft.key)
-    return (
-        draft.schedule.every == "once"
-        or too_far_ahead(draft.last_sent, now)
-        or bool(old and old.chosen)
-    )
-
-
-def _missed(
-    entry: Entry, stored: Mapping[SubscriptionKey, Subscription], now: datetime
-) -> datetime | None:
-    """Since when an exported subscription that is new here has been owed something."""
-    owed_from = entry.progress.owed_from if entry.progress else None
-    return owed_from if owed_from and owed_from <= now and entry.draft.key not in stored else None
-
-
-def _is_finished(entry: Entry, error: HourhandError) -> bool:
-    return bool(entry.progress) and entry.draft.schedule.every == "once" and error.field == "start"
-
-
-def _adds_choice(entry: Entry, saved: Saved) -> bool:
-    return not set(entry.chosen) <= set(saved.subscription.chosen)

@@ -17,8 +17,8 @@ from msgspec.structs import astuple
 from hourhand.calendar import Schedule
 from hourhand.model import Status, SubscriptionKey
 from hourhand.service.subscriptions.drafts import Draft
-from hourhand.transfer.entries import Entry
-from hourhand.transfer.handover import Progress, Standalone
+from hourhand.service.subscriptions.handover import Progress, Standalone
+from hourhand.service.subscriptions.importing import Entry
 
 BATCH = 5000
 

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import partial
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.revise import revise
 from hourhand.errors import HourhandError
-from hourhand.model import Actor, SubscriptionKey
+from hourhand.model import SubscriptionKey
 from hourhand.service import subscriptions
+from hourhand.service.subscriptions.importing import pause_all
 from hourhand.transfer.spool import Spool
 
 SUSPICIOUS_SHARE = 0.2
@@ -44,5 +43,4 @@ def find_missing(
 
 def pause_missing(engine: Engine, spool: Spool) -> None:
     for keys in spool.missing():
-        # The one refusal is of a subscription deleted meanwhile, which needs no pause.
-        revise(engine, {key: partial(subscriptions.paused, key) for key in keys}, by=Actor.IMPORT)
+        pause_all(engine, keys)

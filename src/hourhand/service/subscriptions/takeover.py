@@ -10,7 +10,7 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.revise import existing, revise, revise_one
+from hourhand.dispatch.revise import revise_one
 from hourhand.dispatch.transitions import settled
 from hourhand.errors import HourhandError
 from hourhand.model import (
@@ -29,13 +29,13 @@ from hourhand.model import (
 from hourhand.records import notes
 from hourhand.records.formats import from_fields
 from hourhand.records.hashed import address_text
-from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Remnant
+from hourhand.records.notes import SUPPRESSIONS, Remnant
 from hourhand.records.writes import update, write
 from hourhand.service.subscriptions.drafts import Draft, parse_key
-from hourhand.transfer.entries import Entry
-from hourhand.transfer.handover import (
+from hourhand.service.subscriptions.handover import (
     Hashed,
     OptedOut,
+    Progress,
     Standalone,
     Suppressed,
     progress_of,
@@ -70,7 +70,7 @@ def take(engine: Engine, record: Standalone) -> None:
         revise_one(engine, parse_key(*record.key), partial(_opted_out, record), by=Actor.IMPORT)
         return
     if isinstance(record, Hashed):
-        engine.hashed.key_for(REMNANTS, "")  # Ties the store to the seed, as any such note does.
+        engine.hashed.tie()
         new = _note_of(record)
     else:
         address = parse_address(record.address)
@@ -89,12 +89,11 @@ def _note_of(record: Hashed) -> Note:
     return note
 
 
-def record_done(engine: Engine, entries: Sequence[Entry]) -> None:
+def record_done(engine: Engine, exported: Sequence[tuple[Draft, Progress]]) -> None:
     """Give what the other store has sent a ledger row here, which then refuses it a second time."""
     now, rows = engine.clock.now(), {}
-    for entry in entries:
-        draft, progress = entry.draft, entry.progress
-        for local_date, slot, anchor, due_at in progress.done if progress else ():
+    for draft, progress in exported:
+        for local_date, slot, anchor, due_at in progress.done:
             key = DeliveryKey(*draft.key, local_date, slot)
             row = Delivery(
                 key=key,
@@ -117,12 +116,6 @@ def without_known_last_sent(engine: Engine, draft: Draft, stored: Subscription) 
         if known and known >= draft.last_sent:
             return msgspec.structs.replace(draft, last_sent=None)
     return draft
-
-
-def mark_chosen(engine: Engine, entries: Sequence[Entry]) -> None:
-    revise(
-        engine, {each.draft.key: partial(_with_chosen, each) for each in entries}, by=Actor.IMPORT
-    )
 
 
 def just_before(engine: Engine, instant: datetime) -> Engine:
@@ -151,8 +144,3 @@ def _opted_out(record: OptedOut, old: Subscription | None, now: datetime) -> Sub
         changed_at=now,
         owes_since=now,
     )
-
-
-def _with_chosen(entry: Entry, old: Subscription | None, now: datetime) -> Subscription:
-    old = existing(entry.draft.key, old)
-    return changed(old, chosen=tuple(sorted({*old.chosen, *entry.chosen})))

@@ -1,0 +1,132 @@
+"""Rehearsing and saving an import's rows, a batch at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import existing, revise
+from hourhand.errors import HourhandError
+from hourhand.model import Actor, Subscription, SubscriptionKey, changed
+from hourhand.records.writes import read_apart
+from hourhand.service.subscriptions import takeover
+from hourhand.service.subscriptions.changes import Saved, paused, save
+from hourhand.service.subscriptions.drafts import Draft, too_far_ahead
+from hourhand.service.subscriptions.handover import Progress
+
+Stored = Mapping[SubscriptionKey, Subscription]
+
+
+class Entry(Struct, frozen=True, gc=False):
+    line: int
+    draft: Draft
+    chosen: tuple[str, ...] = ()
+    progress: Progress | None = None
+    """Present on the rows of an export."""
+
+
+Results = list[tuple[Entry, Saved | HourhandError]]
+
+
+class Rehearsal(NamedTuple):
+    results: Results
+    missed: int
+    """Exported subscriptions that are new here, and have come due since the export."""
+
+
+@dataclass(frozen=True)
+class Intake:
+    engine: Engine
+    overwrite: bool
+    send_missed: bool
+
+    def store_is_empty(self) -> bool:
+        return self.engine.store.subscriptions.page(None, None, 1) == ([], None)
+
+    def rehearse(self, entries: Sequence[Entry], *, every_row: bool) -> Rehearsal:
+        """Save nothing. Without `every_row`, only rows that the store might refuse are tried."""
+        keys = [each.draft.key for each in entries]
+        stored, unreadable = read_apart(self.engine.store.subscriptions, keys)
+        now = self.engine.clock.now()
+        readable = (each for each in entries if each.draft.key not in unreadable)
+        missed = sum(bool(_missed(each, stored, now)) for each in readable)
+        doubtful = [
+            each
+            for each in entries
+            if every_row or each.draft.key in unreadable or may_be_refused(each, stored, now)
+        ]
+        return Rehearsal(list(self._results(doubtful, stored, dry_run=True)), missed)
+
+    def save(self, entries: Sequence[Entry]) -> Results:
+        engine = self.engine
+        exported = [(each.draft, each.progress) for each in entries if each.progress]
+        stored = read_apart(engine.store.subscriptions, [draft.key for draft, _ in exported]).found
+        takeover.record_done(engine, exported)
+        results = list(self._results(entries, stored, dry_run=False))
+        marks = {
+            entry.draft.key: partial(_with_chosen, entry)
+            for entry, result in results
+            if entry.chosen and isinstance(result, Saved) and adds_choice(entry, result)
+        }
+        revise(engine, marks, by=Actor.IMPORT)
+        return results
+
+    def _results(
+        self, entries: Sequence[Entry], stored: Stored, *, dry_run: bool
+    ) -> Iterator[tuple[Entry, Saved | HourhandError]]:
+        engine, now = self.engine, self.engine.clock.now()
+        by_start: dict[datetime | None, list[Entry]] = defaultdict(list)
+        for each in entries:
+            by_start[_missed(each, stored, now) if self.send_missed else None].append(each)
+        for start, group in by_start.items():
+            results = save(
+                takeover.just_before(engine, start) if start else engine,
+                [self._draft(each, stored) for each in group],
+                dry_run=dry_run,
+                overwrite=self.overwrite,
+                by=Actor.IMPORT,
+            )
+            yield from zip(group, results, strict=True)
+
+    def _draft(self, entry: Entry, stored: Stored) -> Draft:
+        if entry.progress and (old := stored.get(entry.draft.key)):
+            return takeover.without_known_last_sent(self.engine, entry.draft, old)
+        return entry.draft
+
+
+def pause_all(engine: Engine, keys: Sequence[SubscriptionKey]) -> None:
+    # The one refusal is of a subscription deleted meanwhile, which needs no pause.
+    revise(engine, {key: partial(paused, key) for key in keys}, by=Actor.IMPORT)
+
+
+def may_be_refused(entry: Entry, stored: Stored, now: datetime) -> bool:
+    draft, old = entry.draft, stored.get(entry.draft.key)
+    return (
+        draft.schedule.every == "once"
+        or too_far_ahead(draft.last_sent, now)
+        or bool(old and old.chosen)
+    )
+
+
+def is_finished(entry: Entry, error: HourhandError) -> bool:
+    return bool(entry.progress) and entry.draft.schedule.every == "once" and error.field == "start"
+
+
+def adds_choice(entry: Entry, saved: Saved) -> bool:
+    return not set(entry.chosen) <= set(saved.subscription.chosen)
+
+
+def _missed(entry: Entry, stored: Stored, now: datetime) -> datetime | None:
+    """Since when an exported subscription that is new here has been owed something."""
+    owed_from = entry.progress.owed_from if entry.progress else None
+    return owed_from if owed_from and owed_from <= now and entry.draft.key not in stored else None
+
+
+def _with_chosen(entry: Entry, old: Subscription | None, now: datetime) -> Subscription:
+    old = existing(entry.draft.key, old)
+    return changed(old, chosen=tuple(sorted({*old.chosen, *entry.chosen})))
