@@ -13,8 +13,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from urllib.parse import quote, unquote
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
+from hourhand.calendar.periods import Bounds, PeriodKind
 from hourhand.errors import HourhandError
 
 FORMAT_VERSION = 2
@@ -296,6 +297,18 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     """Dates up to this one were sent by another system."""
     chosen: tuple[str, ...] = ()
     """Schedule fields that the recipient set, which a plain save leaves alone."""
+    period_end_at: Instant | None = None
+    """The last end: of the latest period staged or, under `since_last_sent`, known to be sent."""
+    period_floor_at: Instant | None = None
+    """No period that is still to be sent starts before this."""
+    periods_restart: bool = False
+    """Nothing is staged since a create or a resume, so the next period has its usual length."""
+    doubt_until: Instant | None = None
+    """A period that starts by this instant is checked against the ledger before it is sent."""
+    check_at: Instant | None = None
+    """When the tick next reads its ledger, to bring the last end or `finished_at` up to date."""
+    finished_at: Instant | None = None
+    """When it was found to have no occurrence left and no open delivery."""
     unfiled: tuple[Unfiled, ...] = ()
     """History and events, written in the swap that made them so that a crash loses neither."""
     problem: str = ""
@@ -309,7 +322,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     @property
     def look_at(self) -> datetime | None:
         """When the tick must next look at it: the due index's key."""
-        return self.next_due_at
+        return min(filter(None, (self.next_due_at, self.check_at)), default=None)
 
     @property
     def active(self) -> bool:
@@ -335,6 +348,13 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     due_at: Instant
     ready_at: Instant | None = None
     """Set where it could not have gone out at `due_at`: after an edit, or an operator's request."""
+    period_kind: PeriodKind = "schedule"
+    """The report's `period` when it was staged."""
+    period_start_at: Instant | None = None
+    """None in a digest that has not been claimed, and in a row from format 1."""
+    period_end_at: Instant | None = None
+    unanswered: bool = False
+    """A try got no answer, so it may have arrived, whatever became of the row since."""
     wake_at: Instant
     """The sparse index's key. A claim leaves it alone, which saves two write units."""
     next_attempt_at: Instant | None = None
@@ -368,6 +388,15 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     def went_via(self) -> str:
         """`via`, or what can be told of it in a row from before it was recorded."""
         return self.via or (OUTBOX if fnmatchcase(self.provider_id, OUTBOX_ID_GLOB) else "")
+
+    @property
+    def period(self) -> Bounds | None:
+        start_at, end_at = self.period_start_at, self.period_end_at
+        return Bounds(start_at, end_at) if start_at and end_at else None
+
+    @property
+    def is_digest(self) -> bool:
+        return self.period_kind == "since_last_sent"
 
     @property
     def nominal_date(self) -> date:
@@ -451,6 +480,11 @@ class Policy(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Lower-case `fnmatch` patterns. With a list, no other address is sent to."""
     keep_for: timedelta | None = None
     lateness_target: timedelta = timedelta(minutes=5)
+    period: PeriodKind = "schedule"
+
+    def __post_init__(self) -> None:
+        if self.period == "since_last_sent":  # The newest digest covers all that are overdue.
+            force_setattr(self, "catch_up", 1)
 
 
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -12,7 +12,7 @@ import msgspec
 from hourhand.calendar import words
 from hourhand.calendar.dates import NthBusinessDay
 from hourhand.calendar.fields import read_fields
-from hourhand.calendar.periods import Period, period_before
+from hourhand.calendar.periods import Bounds, Period, PeriodKind, period_before, unit_before
 from hourhand.calendar.plan import Plan
 from hourhand.calendar.rules import FIRST_DAY, HORIZON, LAST_DAY
 from hourhand.calendar.times import Slots, inherit_slots, read_slots
@@ -151,10 +151,36 @@ class Schedule:
         return found if found and found[0].anchor == anchor else ()
 
     def period(self, local_date: date) -> Period:
-        """What a report sent on this date covers: from the previous date to the day before."""
+        """Whole local days, from the rule's previous date to the day before this one."""
         # The times matter only if a gap can remove them all. Left out, more schedules share a key.
         times = self._times if self._plan.gap == "skip" else ()
         return period_before(local_date, self._plan, self.tzinfo, times)
+
+    def period_end(self, kind: PeriodKind, local_date: date, due_at: datetime) -> datetime:
+        """Where an occurrence's period ends, under `schedule` or `since_last_sent`."""
+        if kind == "since_last_sent" or len(self._times) > 1:
+            return due_at
+        # A delivery keeps its date when business days move it earlier.
+        return min(start_of_day(self.tzinfo, local_date), due_at)
+
+    def usual_period(self, kind: PeriodKind, local_date: date, due_at: datetime) -> Bounds:
+        """An occurrence's period, had the rule always run and every delivery been sent."""
+        if unit := unit_before(kind, local_date, self.tzinfo):
+            return unit
+        start_at = self.period_end(kind, *self.before(local_date, due_at))
+        return Bounds.raised(start_at, self.period_end(kind, local_date, due_at))
+
+    def before(self, local_date: date, instant: datetime) -> tuple[date, datetime]:
+        """The date and time of the last occurrence before an instant on this local date.
+
+        `start` does not bound it, and a `once` is taken to have run the day before too.
+        """
+        if earlier := [each.due_at for each in self.on_date(local_date) if each.due_at < instant]:
+            return local_date, earlier[-1]
+        day, plan = self.period(local_date).first_date, self._plan
+        times = [resolve(self.tzinfo, day, each, plan.gap, plan.fold) for each in self._times]
+        kept = [at for at, adjustment in times if adjustment != "gap" or plan.gap != "skip"]
+        return day, max(kept, default=times[-1][0])
 
     def describe(self) -> str:
         return words.describe(self._plan, self.zone, self._times)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
 
+from hourhand.calendar import PeriodKind
 from hourhand.errors import HourhandError
 from hourhand.model import Policy, Settings
 from hourhand.project import values
@@ -49,6 +50,7 @@ class ReportConfig(Struct, frozen=True, kw_only=True):
     timeout: timedelta = timedelta(seconds=30)
     concurrency: Annotated[int, Meta(ge=1, le=1_000)] = _POLICY.concurrency
     catch_up: Annotated[int, Meta(ge=1, le=1_000)] = _POLICY.catch_up
+    period: PeriodKind = _POLICY.period
     expires_after: timedelta | None = None
     resend_unknown: bool | None = None
     shadow: bool = False
@@ -93,7 +95,9 @@ def parse_settings(kind: type[C], settings: Mapping[str, Any], where: str) -> C:
         except HourhandError as error:
             raise HourhandError(f"{where}: `{key}`: {error}", field=key) from None
         except msgspec.ValidationError as error:
-            expected = 'Expected "email" or "webhook"' if key == "channel" else str(error)
+            expected = str(error)
+            if get_origin(types[key]) is Literal:
+                expected = "Expected " + " or ".join(f'"{each}"' for each in get_args(types[key]))
             raise HourhandError(
                 f"{where}: `{key}` cannot be {value!r}. {expected.replace(' | null', '')}.",
                 field=key,

@@ -132,6 +132,7 @@ def _policy(name: str, config: ReportConfig, *, version: str, has_source: bool) 
         version=version,
         channel=config.channel,
         catch_up=config.catch_up,
+        period=config.period,
         expires_after=config.expires_after,
         concurrency=config.concurrency,
         has_source=has_source,
