@@ -51,10 +51,20 @@ def note_types() -> set[type[Note]]:
 # The store
 
 
-class Layout(Note, frozen=True, kw_only=True):
+class Layout(Note, frozen=True, kw_only=True, omit_defaults=True):
+    """Of DynamoDB's tables."""
+
     format: int
     shards: int
     """The most that any writer has ever used."""
+    deployment: str = ""
+    """In format 1: the latest deployment that a tick has found complete."""
+    deployed_at: Instant | None = None
+    """When one first did."""
+    steps: tuple[str, ...] = ()
+    """Those that a migration has left."""
+    after: str | None = None
+    """Where it stands in the first of them."""
 
 
 LAYOUT = _only("layout", Layout, "store")
