@@ -322,7 +322,8 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     @property
     def look_at(self) -> datetime | None:
         """When the tick must next look at it: the due index's key."""
-        return min(filter(None, (self.next_due_at, self.check_at)), default=None)
+        file_at = self.changed_at if self.unfiled else None
+        return min(filter(None, (self.next_due_at, self.check_at, file_at)), default=None)
 
     @property
     def active(self) -> bool:

@@ -9,8 +9,11 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec.structs import asdict
+
+from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.model import Answer, Delivery, Event, State, Subscription, changed
+from hourhand.model import Actor, Answer, Delivery, Event, State, Status, Subscription, changed
 from hourhand.ports import Publisher, Store
 from hourhand.records.leaps import SKEW
 from hourhand.records.notes import EVENTS, Failure, FiledEvent
@@ -26,6 +29,9 @@ GIVE_UP_AFTER = 5
 FIRST_RETRY = timedelta(seconds=15)
 LONGEST_RETRY = timedelta(minutes=15)
 
+_OUTSIDERS: dict[Actor | None, str] = {Actor.RECIPIENT: "recipient", Actor.PROVIDER: "receiver"}
+_BECOMING = {Status.ACTIVE: "resumed", Status.PAUSED: "paused", Status.UNSUBSCRIBED: "unsubscribed"}
+
 
 class Unpublished(NamedTuple):
     number: int
@@ -37,26 +43,31 @@ class Unpublished(NamedTuple):
 
 def announce(engine: Engine, type: str, cause: object, at: datetime, data: dict[str, Any]) -> None:
     """File an event. One cause always gives one id, so announcing it again is harmless."""
-    if not engine.settings.publishes_events:
-        return
-    event_id = hashlib.sha256(f"{type} {cause}".encode()).hexdigest()[:32]
-    note = FiledEvent(
-        key=EVENTS.key(event_id),
-        id=event_id,
-        type=type,
-        occurred_at=at,
-        data=data,
-        expires_at=at + KEEP,
-    )
-    engine.store.notes.swap([(None, note)])
+    if engine.settings.publishes_events:
+        engine.store.notes.swap([(None, event_note(_event(type, cause, at, data)))])
 
 
-def announce_subscription(
-    engine: Engine, type: str, subscription: Subscription, **data: Any
-) -> None:
-    data = {**subscription.key._asdict(), "revision": subscription.revision, **data}
-    cause = (*subscription.key, subscription.revision)
-    announce(engine, f"subscription.{type}", cause, subscription.changed_at, data)
+def event_note(event: Event) -> FiledEvent:
+    expires_at = event.occurred_at + KEEP
+    return FiledEvent(key=EVENTS.key(event.id), expires_at=expires_at, **asdict(event))
+
+
+def subscription_event(old: Subscription, new: Subscription) -> Event | None:
+    """What the backend is told of a change. It knows of its own team's changes already."""
+    if new.changed_by not in _OUTSIDERS:
+        return None
+    data = {**new.key._asdict(), "revision": new.revision, "by": _OUTSIDERS[new.changed_by]}
+    if new.status is not old.status:
+        what = _BECOMING[new.status]
+    elif new.schedule != old.schedule:
+        what, data["schedule"] = "changed", Schedule.load(new.schedule).to_dict()
+    else:
+        return None
+    return _event(f"subscription.{what}", (*new.key, new.revision), new.changed_at, data)
+
+
+def _event(type: str, cause: object, at: datetime, data: dict[str, Any]) -> Event:
+    return Event(hashlib.sha256(f"{type} {cause}".encode()).hexdigest()[:32], type, at, data)
 
 
 def announce_failure(engine: Engine, row: Delivery) -> None:

@@ -1,8 +1,13 @@
 """Going on after one part of a chore has failed, without hiding the failure."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from hourhand.model import Record
+from hourhand.ports import Table
+from hourhand.records.writes import write_apart
 
 log = logging.getLogger(__name__)
 
@@ -34,3 +39,18 @@ class Failures:
             self._first = error
         elif error:
             log.error("A further step failed.", exc_info=error, extra={"action": "error"})
+
+
+def rewrite(
+    table: Table[Any, Record], records: list[Record], change: Callable[[Record], Record | None]
+) -> list[Record]:
+    """Apply `change` to each, again where another writer gets in first. Returns those changed."""
+    made: list[Record] = []
+    with Failures() as failures:
+        while records:
+            changes = [(old, new) for old in records if (new := change(old))]
+            writes = write_apart(table, changes)
+            failures.keep(writes.error)
+            made += writes.made
+            records = [current for current in writes.lost.values() if current]
+    return made

@@ -104,6 +104,7 @@ def checkpoints(store: Store, look_ahead: timedelta, now: datetime) -> Checkpoin
     found = [each for page in pages for each in page.items]
 
     def due_at(subscription: Subscription) -> datetime:
+        """Not `look_at`: history that is still to be filed is no overdue mail."""
         return subscription.next_due_at or now
 
     unstaged = defaultdict(list)
@@ -112,7 +113,7 @@ def checkpoints(store: Store, look_ahead: timedelta, now: datetime) -> Checkpoin
             unstaged[each.key.report].append(due_at(each))
     return Checkpoints(
         unstaged=dict(unstaged),
-        more_unstaged=any(p.next and p.items and due_at(p.items[-1]) < now for p in pages),
+        more_unstaged=any(p.next and p.items and (p.items[-1].look_at or now) < now for p in pages),
         oldest=now - min([now, *map(due_at, found)]),
         set_aside=Count(sum(bool(each.problem) for each in found), any(p.next for p in pages)),
     )

@@ -1,19 +1,17 @@
 """Bringing stored checkpoints up to date after an upgrade of `tzdata` or `holidays`."""
 
 import logging
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
 from hourhand.calendar import Schedule, data_version
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.failures import Failures
+from hourhand.dispatch.failures import rewrite
 from hourhand.dispatch.stage import position
 from hourhand.errors import HourhandError
 from hourhand.model import Subscription, changed
-from hourhand.ports import Store
 from hourhand.records.notes import CALENDAR, CalendarData
-from hourhand.records.writes import read_note, update_note, write, write_apart
+from hourhand.records.writes import read_note, update_note, write
 
 log = logging.getLogger(__name__)
 
@@ -41,29 +39,12 @@ def recompute(engine: Engine, deadline: datetime) -> None:
         if current and note.after is None:
             return
         page = store.subscriptions.page(None, note.after if current else None, PAGE)
-        rewrite(store, page.items, partial(refreshed, now=engine.clock.now()))
+        rewrite(store.subscriptions, page.items, partial(refreshed, now=engine.clock.now()))
         before, note = note, CalendarData(key=CALENDAR, version=version, after=page.next)
         if write(store.notes, [(before, note)])[0] is not note:
             return
         if not page.next:
             log.info("Checkpoints now follow %s.", version, extra={"action": "recomputed"})
-
-
-def rewrite(
-    store: Store,
-    subscriptions: list[Subscription],
-    change: Callable[[Subscription], Subscription | None],
-) -> list[Subscription]:
-    """Apply `change` to each, again where another writer gets in first. Returns those changed."""
-    made: list[Subscription] = []
-    with Failures() as failures:
-        while subscriptions:
-            changes = [(old, new) for old in subscriptions if (new := change(old))]
-            writes = write_apart(store.subscriptions, changes)
-            failures.keep(writes.error)
-            made += writes.made
-            subscriptions = [current for current in writes.lost.values() if current]
-    return made
 
 
 def refreshed(subscription: Subscription, now: datetime) -> Subscription | None:

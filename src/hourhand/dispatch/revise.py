@@ -3,19 +3,21 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.events import announce_subscription, recorded
+from hourhand.dispatch.events import recorded
+from hourhand.dispatch.filing import MOST_UNFILED, file_changes, has_room, with_history
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.replan import replan
 from hourhand.dispatch.review import review
 from hourhand.dispatch.stage import is_due, stage
 from hourhand.dispatch.transitions import waiting
-from hourhand.errors import HourhandError, NotFoundError, UnreadableError
+from hourhand.errors import ConflictError, HourhandError, NotFoundError, UnreadableError
 from hourhand.model import (
     Actor,
     Lane,
@@ -32,6 +34,10 @@ from hourhand.records.waiting import mark_waiting
 from hourhand.records.writes import update_note, write
 
 JUST_NOW = timedelta(hours=1)
+_FULL = (
+    f"The store has not taken this subscription's last {MOST_UNFILED} changes into its history, "
+    "so no more can be made yet. The log has the cause. Try again once that is mended."
+)
 
 Edit = Callable[[Subscription | None, datetime], Subscription]
 """From the stored subscription to the wanted one; the same object for no change. May run again."""
@@ -50,7 +56,8 @@ def revise(
     dry_run: bool = False,
 ) -> dict[SubscriptionKey, Revised | HourhandError]:
     """Apply each edit atomically. One that is refused has its error in place of a result."""
-    table = engine.store.subscriptions
+    table, settings = engine.store.subscriptions, engine.settings
+    file = partial(file_changes, engine.store, settings.retention)
     results: dict[SubscriptionKey, Revised | HourhandError] = {}
     staged: set[tuple[SubscriptionKey, int]] = set()
     while keys := [key for key in edits if key not in results]:
@@ -60,7 +67,7 @@ def revise(
             stored = error.found
             for record in error.records:
                 results[SubscriptionKey(*record.key)] = UnreadableError([record], {})
-        changes, behind, now = [], [], engine.clock.now()
+        changes, behind, full, now = [], [], [], engine.clock.now()
         for key in (key for key in keys if key not in results):
             old = stored.get(key)
             try:
@@ -74,6 +81,8 @@ def revise(
                 results[key] = Revised(old, new)
                 if not (dry_run or new.active) and now - new.changed_at < JUST_NOW:
                     _review_pending(engine, key)  # The call that stopped it may not have finished.
+            elif old and not has_room(old, new):
+                full.append(old)
             elif (
                 old
                 and (key, old.revision) not in staged
@@ -84,10 +93,15 @@ def revise(
                     old = replace(old, next_due_at=now)
                 behind.append(old)
             else:
+                if old:
+                    new = with_history(old, new, engine.hashed, settings.publishes_events)
                 changes.append(Revised(old, new))
+        results |= {each.key: ConflictError(_FULL) for each in file(full) if each.unfiled}
         stage(engine, behind)
         outcomes = zip(changes, write(table, changes), strict=True)
         made = [change for change, current in outcomes if current is change.new]
+        filed = file([new for _, new in made])
+        made = [Revised(old, new) for (old, _), new in zip(made, filed, strict=True)]
         results.update((change.new.key, change) for change in made)
         if made:
             note_data_version(engine)
@@ -132,10 +146,7 @@ def unsubscribe(engine: Engine, key: SubscriptionKey, *, by: Actor) -> Subscript
         return changed(old, status=Status.UNSUBSCRIBED, expires_at=None)
 
     with suppress(NotFoundError):
-        subscription = revise_one(engine, key, edit, by=by).new
-        name = "receiver" if by is Actor.PROVIDER else by.value
-        announce_subscription(engine, "unsubscribed", subscription, by=name)
-        return subscription
+        return revise_one(engine, key, edit, by=by).new
     note_key = engine.hashed.key_for(REMNANTS, subscription_text(key))
 
     def opted_out(old: Remnant | None) -> Remnant:
@@ -158,7 +169,9 @@ def _must_stage_first(engine: Engine, old: Subscription, new: Subscription, now:
 def _next_revision(
     engine: Engine, old: Subscription | None, new: Subscription, now: datetime
 ) -> Subscription:
-    if old:
+    if old is None:
+        new = replace(new, first_revision=new.revision)
+    else:
         revision = old.revision + 1
         active_from = old.active_from if old.active else revision
         new = changed(new, revision=revision, active_from=active_from, changed_at=now)

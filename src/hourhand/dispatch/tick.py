@@ -6,6 +6,7 @@ from functools import partial
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
+from hourhand.dispatch.filing import file_changes
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
 from hourhand.dispatch.wake import wake
@@ -56,7 +57,7 @@ def _scan(
                 fan_out(shard)
             else:
                 scan_shard(engine, shard, deadline)
-    oldest = min([now, *(each.next_due_at or now for page in firsts for each in page.items[:1])])
+    oldest = min([now, *(each.next_due_at or now for page in firsts for each in page.items)])
     engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
     _move_watermark(engine, unfinished, now)
 
@@ -105,7 +106,7 @@ def _with_reports(engine: Engine, note: Watermark | None) -> list[str]:
 
 
 def _stage(engine: Engine, items: list[Subscription], deadline: datetime) -> bool:
-    finished = stage(engine, items, deadline)
+    finished = stage(engine, file_changes(engine.store, engine.settings.retention, items), deadline)
     if items:
         note_data_version(engine)
     return finished

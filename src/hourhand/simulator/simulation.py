@@ -174,7 +174,7 @@ class Simulation:
         store, until = self.engine.store, self.clock.now() + FAR_AHEAD
         for shard in range(store.shards):
             first = store.due(shard, until, None, HEAD).items
-            yield from (each.next_due_at for each in first if each.next_due_at)
+            yield from (each.look_at for each in first if each.look_at)
 
     def _wakes(self, lane: Lane, reports: Iterable[str]) -> list[datetime]:
         store, until = self.engine.store, self.clock.now() + FAR_AHEAD

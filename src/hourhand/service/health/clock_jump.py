@@ -7,8 +7,9 @@ from functools import partial
 from msgspec import Struct
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import rewrite
 from hourhand.dispatch.jobs import enqueue
-from hourhand.dispatch.recompute import note_data_version, refreshed, rewrite
+from hourhand.dispatch.recompute import note_data_version, refreshed
 from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.tick import rewind_watermark, watermark
 from hourhand.dispatch.transitions import queued, waiting
@@ -85,7 +86,9 @@ def mend_clock(
         _mend_rows(engine, rows, now, mended, keep_sent, dry_run)
     rewound = partial(_rewound, start=start, now=now)
     for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
-        moved = list(filter(rewound, page)) if dry_run else rewrite(store, page, rewound)
+        moved = (
+            list(filter(rewound, page)) if dry_run else rewrite(store.subscriptions, page, rewound)
+        )
         mended.subscriptions += len(moved)
     if not dry_run:
         note_data_version(engine)

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.events import announce_subscription
 from hourhand.dispatch.revise import Revised, existing, revise, revise_one
 from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey, changed
@@ -124,11 +123,7 @@ def edit(
             last_sent=last_sent,
         )
 
-    old, new = revise_one(engine, key, apply, by=by, dry_run=dry_run)
-    if by is Actor.RECIPIENT and new is not old and not dry_run:
-        schedule = Schedule.load(new.schedule).to_dict()
-        announce_subscription(engine, "changed", new, by="recipient", schedule=schedule)
-    return new
+    return revise_one(engine, key, apply, by=by, dry_run=dry_run).new
 
 
 def times_of(fields: Mapping[str, Any]) -> list[str]:
@@ -150,10 +145,7 @@ def set_zone(
 def pause(
     engine: Engine, key: SubscriptionKey, *, revision: int | None = None, by: Actor = Actor.OPERATOR
 ) -> Subscription:
-    old, new = revise_one(engine, key, partial(paused, key, revision=revision, by=by), by=by)
-    if by is Actor.RECIPIENT and new is not old:
-        announce_subscription(engine, "paused", new, by="recipient")
-    return new
+    return revise_one(engine, key, partial(paused, key, revision=revision, by=by), by=by).new
 
 
 def paused(
@@ -202,10 +194,7 @@ def resume(
             )
         return old if old.active else changed(old, status=Status.ACTIVE, paused_by_team=False)
 
-    old, new = revise_one(engine, key, apply, by=by)
-    if by is Actor.RECIPIENT and new is not old:
-        announce_subscription(engine, "resumed", new, by="recipient")
-    return new
+    return revise_one(engine, key, apply, by=by).new
 
 
 def delete(

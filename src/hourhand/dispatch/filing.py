@@ -1,0 +1,172 @@
+"""Keeping each change of a subscription: in the change's own swap first, and then as notes.
+
+Every step can be repeated, by the caller who made the change or by any tick. Notes are written
+before the subscription lets go of them, so a reader who reads the subscription first misses none.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from hourhand.dispatch.events import event_note, subscription_event
+from hourhand.dispatch.failures import Failures, rewrite
+from hourhand.model import Note, Status, Subscription, SubscriptionKey, Unfiled, changed
+from hourhand.ports import Store
+from hourhand.records.hashed import Hashed, address_text
+from hourhand.records.history import (
+    account_notes,
+    anonymous,
+    history_note,
+    history_table,
+    present_revision,
+)
+from hourhand.records.notes import PastRevision
+from hourhand.records.writes import write_apart
+
+log = logging.getLogger(__name__)
+
+MOST_UNFILED = 8
+"""Changes that one subscription holds. Each is under 20 kB, and DynamoDB's items stop at 400."""
+
+
+def with_history(
+    old: Subscription, new: Subscription, hashed: Hashed, publishes_events: bool
+) -> Subscription:
+    """`new`, holding the revision that it ends and any event for the backend."""
+    ended = replace(present_revision(old), until=new.changed_at)
+    if old.to and old.to != new.to:
+        ended = replace(ended, address_digest=hashed.digest(address_text(old.to)))
+    event = subscription_event(old, new) if publishes_events else None
+    deletes = new.deleted and not old.deleted
+    unfiled = (*old.unfiled, Unfiled(ended, event, deletes))
+    if deletes:
+        unfiled = tuple(replace(each, ended=anonymous(each.ended)) for each in unfiled)
+    return replace(new, unfiled=unfiled)
+
+
+def file_changes(
+    store: Store, retention: timedelta, subscriptions: Sequence[Subscription]
+) -> list[Subscription]:
+    """File what these hold, in batches, and give the same revisions back as they are stored then.
+
+    A failure is only logged: the change itself has been made, and mail must not wait for its
+    history. The subscription stays in the due index, so the next tick tries again.
+    """
+    cleared: dict[SubscriptionKey, Subscription] = {}
+    if holding := [each for each in subscriptions if each.unfiled]:
+        notes = {each.key: _notes_of(each, retention) for each in holding}
+        try:
+            with Failures() as failures:
+                failed = _write_notes(store, notes, failures)
+                holding = [each for each in holding if each.key not in failed]
+                failed = _anonymize(store, holding, failures)
+                holding = [each for each in holding if each.key not in failed]
+                cleared = _clear(store, holding, notes, failures)
+        except Exception:
+            log.exception("Some changes are left for a tick to file.", extra={"action": "error"})
+    return [cleared.get(each.key, each) for each in subscriptions]
+
+
+def has_room(old: Subscription, new: Subscription) -> bool:
+    """Whether `old` can hold this change too. Stopping mail always fits: that cannot repeat."""
+    opts_out = new.status is Status.UNSUBSCRIBED and old.status is not Status.UNSUBSCRIBED
+    return len(old.unfiled) < MOST_UNFILED or opts_out or (old.active and not new.active)
+
+
+def _notes_of(subscription: Subscription, retention: timedelta) -> list[Note]:
+    key, unfiled = subscription.key, subscription.unfiled
+    history = [history_note(key, each.ended, retention) for each in unfiled]
+    return [*history, *(event_note(each.event) for each in unfiled if each.event)]
+
+
+def _write_notes(
+    store: Store, notes: dict[SubscriptionKey, list[Note]], failures: Failures
+) -> set[SubscriptionKey]:
+    """Returns the subscriptions with a note that could not be written."""
+    wanted = {note.key: note for each in notes.values() for note in each}
+    changes: list[tuple[Note | None, Note]] = [(None, note) for note in wanted.values()]
+    failed = set()
+    while changes:
+        writes = write_apart(store.notes, changes)
+        failures.keep(writes.error)
+        failed |= writes.failed
+        changes = [
+            (stored, wanted[key])
+            for key, stored in writes.lost.items()
+            if _gives_way(stored, wanted[key])
+        ]
+    return {key for key, each in notes.items() if any(note.key in failed for note in each)}
+
+
+def _gives_way(stored: Note | None, new: Note) -> bool:
+    """Once a deleted subscription has expired its numbers start again, but its notes can linger."""
+    if isinstance(stored, PastRevision) and isinstance(new, PastRevision):
+        return (stored.revision.until or stored.revision.since) < new.revision.since
+    return stored is None and isinstance(new, PastRevision)
+
+
+def _anonymize(
+    store: Store, subscriptions: list[Subscription], failures: Failures
+) -> set[SubscriptionKey]:
+    """Take the person out of all that precedes a delete. Returns those for which that failed.
+
+    Every note up to the delete exists by now, so no slower filer can bring the address back.
+    """
+    deleted: dict[str, dict[SubscriptionKey, int]] = defaultdict(dict)
+    for subscription in subscriptions:
+        for each in subscription.unfiled:
+            if each.deletes:
+                deleted[subscription.key.account][subscription.key] = each.ended.number
+    failed = {key for lasts in deleted.values() for key in lasts}
+    for account, lasts in deleted.items():
+        with failures.kept():
+            stored = account_notes(store, account)
+            notes = [
+                note
+                for key, last in lasts.items()
+                for note in stored.get(key, ())
+                if note.revision.number <= last
+            ]
+            rewrite(history_table(store), notes, _anonymous_note)
+            failed -= lasts.keys()
+    return failed
+
+
+def _anonymous_note(note: PastRevision) -> PastRevision | None:
+    revision = anonymous(note.revision)
+    return None if revision == note.revision else changed(note, revision=revision)
+
+
+def _clear(
+    store: Store,
+    filed: list[Subscription],
+    notes: dict[SubscriptionKey, list[Note]],
+    failures: Failures,
+) -> dict[SubscriptionKey, Subscription]:
+    """Let go of what was filed, and of nothing that a later change has added.
+
+    A subscription that is gone was erased, perhaps before its notes were written: they go too.
+    """
+    revisions = {each.key: each.revision for each in filed}
+    cleared: dict[SubscriptionKey, Subscription] = {}
+    while filed:
+        changes = [(each, _without(each, revisions[each.key])) for each in filed]
+        writes, filed = write_apart(store.subscriptions, changes), []
+        failures.keep(writes.error)
+        cleared |= {each.key: each for each in writes.made}
+        for key, current in writes.lost.items():
+            if current is None or current.first_revision > revisions[key]:
+                store.notes.remove(notes[key])
+            elif any(each.ended.number < revisions[key] for each in current.unfiled):
+                filed.append(current)
+            else:
+                cleared[key] = current
+    return {key: each for key, each in cleared.items() if each.revision == revisions[key]}
+
+
+def _without(subscription: Subscription, before: int) -> Subscription:
+    later = tuple(each for each in subscription.unfiled if each.ended.number >= before)
+    return changed(subscription, unfiled=later)
