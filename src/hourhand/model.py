@@ -9,7 +9,7 @@ import random
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar
 from urllib.parse import quote, unquote
 
 from msgspec import Meta, Struct, field
@@ -28,6 +28,9 @@ OUTBOX = "outbox"
 """The `via` of a mail that was written to a file, and so reached nobody."""
 OUTBOX_ID_GLOB = "[0-9a-f]" * 21
 """The outbox's `provider_id`, which tells its rows from others where no `via` was recorded."""
+
+TENANT_HALTED = "Its tenant is halted."
+"""The `detail` of a row that waits for its tenant's halt."""
 
 FURTHEST_CUT_OVER = timedelta(days=90)
 """How far ahead a `cutoff` or a `last_sent` can lie. Any further is taken for a mistyped year."""
@@ -408,8 +411,15 @@ class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return Identity(self.nominal_date, self.counted, self.key.slot)
 
     @property
+    def held_for_tenant(self) -> bool:
+        """Its `wake_at` then only keeps it out of the tick's way. It may go from `due_at` on."""
+        return self.detail == TENANT_HALTED and self.lane is Lane.WAITING
+
+    @property
     def next_try_at(self) -> datetime | None:
         """When a row that was put off goes on, whether or not the tick has given it a job yet."""
+        if self.held_for_tenant:
+            return None
         return self.wake_at if self.state is State.PENDING and self.reason else self.next_attempt_at
 
     @property
@@ -446,7 +456,12 @@ def changed(record: Record, **fields: Any) -> Record:
     return replace(record, stamp=new_stamp(), **fields)
 
 
-def stamp_text(record: Delivery | Note) -> str:
+class Stamped(Protocol):
+    @property
+    def stamp(self) -> int: ...
+
+
+def stamp_text(record: Stamped) -> str:
     """As text, because JavaScript would round a number this large."""
     return f"{record.stamp:016x}"
 

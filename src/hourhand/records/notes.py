@@ -163,6 +163,25 @@ class Halt(Note, frozen=True, kw_only=True):
 HALTS = Kind("halt", Halt)
 
 
+class TenantHalt(Struct, frozen=True):
+    tenant: str
+    report: str | None
+    """None is every report."""
+    at: Instant
+    why: str
+    stamp: int
+    """Its own, so that another tenant's halt does not make a caller's version of this one pass."""
+
+
+class TenantHalts(Note, frozen=True, kw_only=True):
+    halts: tuple[TenantHalt, ...] = ()
+    lifted_at: dict[str, Instant] = {}
+    """By report, the latest lift that the tick has yet to finish with."""
+
+
+TENANT_HALTS = _only("tenant-halts", TenantHalts)
+
+
 class ReportHold(Note, frozen=True, kw_only=True):
     reason: str = Reason.PROVIDER_DOWN.value
     """Text, so that a reason which only a later version knows still holds the report."""

@@ -7,7 +7,7 @@ and a suppression have none, so theirs is the record's `stamp`.
 from collections.abc import Callable
 
 from hourhand.errors import ConflictError
-from hourhand.model import Delivery, Note, Subscription, stamp_text
+from hourhand.model import Stamped, Subscription, stamp_text
 from hourhand.ports import Store
 from hourhand.records.notes import KeyOf, N
 from hourhand.records.writes import read_note
@@ -22,7 +22,7 @@ def check_revision(subscription: Subscription, seen: int | None) -> None:
         )
 
 
-def has_passed(record: Delivery | Note, seen: str | None) -> bool:
+def has_passed(record: Stamped, seen: str | None) -> bool:
     return seen not in (None, stamp_text(record))
 
 
