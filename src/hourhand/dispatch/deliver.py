@@ -54,7 +54,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
         return await entry.remove()  # A stale tick staged it after an erase.
 
     # Should it go, and go now?
-    row = _reviewed(route, row, subscription)
+    row = _reviewed(route, transitions.of_tenant(row, subscription.tenant), subscription)
     if instead := _withheld(route, row, reading, turn):
         return await entry.end(instead)
     reviewed_at = clock.now()
@@ -101,7 +101,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
                     return await entry.end(_skipped(route, row, why))
                 if shift.too_late_to_send:
                     return await entry.release(row, Ending.LATER)
-            admission, now = await route.gate.admit(), clock.now()
+            admission, now = await route.gate.admit(row.tenant), clock.now()
             if admission.hold:
                 return await entry.end(transitions.put_off(row, now, admission.hold))
 

@@ -10,7 +10,8 @@ from hourhand.model import Answer, DeliveryKey, Outcome, Policy, Reason, changed
 from hourhand.ports import Clock, Store
 from hourhand.records.controls import Controls
 from hourhand.records.holds import LONGEST_HOLD, Holds, hold_key, hold_keys, hold_reason, holding
-from hourhand.records.notes import ReportHold
+from hourhand.records.notes import TENANT_HALTS, ReportHold
+from hourhand.records.tenant_halts import halted_tenants
 from hourhand.records.writes import drop_note
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Gate:
     def __init__(self, controls: Controls, store: Store, clock: Clock, policy: Policy) -> None:
         self._controls, self._store, self._clock = controls, store, clock
         self._policy, self._key = policy, hold_key(policy.name)
-        self._all_keys = set(hold_keys([policy.name]))
+        self._all_keys = set(hold_keys([policy.name])) - {TENANT_HALTS}
         self._unanswered: set[DeliveryKey] = set()
         self._answered_at = EPOCH
         """When the latest send that got an answer began."""
@@ -44,9 +45,16 @@ class Gate:
             return None
         return Holds(notes).on(self._policy.name, self._clock.now())
 
-    async def admit(self) -> Admission:
+    async def halted_tenants(self) -> frozenset[str]:
+        notes = await self._controls.read()
+        return halted_tenants(notes, self._policy.name) if TENANT_HALTS in notes else frozenset()
+
+    async def admit(self, tenant: str) -> Admission:
         """Just before a send."""
-        if (hold := await self.closed(strict=True)) or self._key not in self._controls.notes:
+        hold = await self.closed(strict=True)
+        if tenant and tenant in halted_tenants(self._controls.notes, self._policy.name):
+            hold = Reason.HALTED
+        if hold or self._key not in self._controls.notes:
             return Admission(hold)
         probe: ReportHold | None = None
 

@@ -16,7 +16,7 @@ from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.replan import replan
 from hourhand.dispatch.review import review
 from hourhand.dispatch.stage import is_due, stage
-from hourhand.dispatch.transitions import waiting
+from hourhand.dispatch.transitions import of_tenant, waiting
 from hourhand.errors import ConflictError, HourhandError, NotFoundError, UnreadableError
 from hourhand.model import (
     Actor,
@@ -107,7 +107,13 @@ def revise(
             note_data_version(engine)
             stage(engine, [new for _, new in made])
         for old, new in made:
-            if old and old.active and (_changes_what_is_owed(old, new) or old.to != new.to):
+            if (
+                old
+                and old.active
+                and (
+                    _changes_what_is_owed(old, new) or (old.to, old.tenant) != (new.to, new.tenant)
+                )
+            ):
                 _review_pending(engine, new.key, readdressed=old.to != new.to)
     return results
 
@@ -207,11 +213,12 @@ def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool =
         changes = []
         for row in rows:
             with suppress(HourhandError):
-                new = review(engine, subscription, row, policy, now)
-                if new is not row:
+                followed = of_tenant(row, subscription.tenant)
+                new = review(engine, subscription, followed, policy, now)
+                if new is not followed:
                     changes.append((row, waiting(new, new.wake_at, None) if new.open else new))
-                elif readdressed:
-                    changes.append((row, changed(row)))
+                elif readdressed or followed is not row:
+                    changes.append((row, changed(followed)))
         rows = []
         for (_, new), current in zip(changes, write(store.deliveries, changes), strict=True):
             if current is new and not new.open:

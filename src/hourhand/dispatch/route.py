@@ -16,7 +16,7 @@ from hourhand.dispatch.quota import SharedQuota
 from hourhand.dispatch.reader import Reader
 from hourhand.dispatch.room import Room
 from hourhand.dispatch.turns import Turns
-from hourhand.model import Policy
+from hourhand.model import DeliveryKey, Policy
 from hourhand.ports import Channel, Composer, Store
 from hourhand.records.controls import Controls
 from hourhand.records.holds import hold_keys
@@ -68,6 +68,13 @@ class Route:
         self.source_place: AbstractAsyncContextManager[None] = (
             asyncio.Semaphore(places.sources) if policy.has_source else nullcontext()
         )
+
+    async def of_halted_tenant(self, key: DeliveryKey) -> bool:
+        """While no tenant is halted, this reads nothing but the controls."""
+        if not (halted := await self.gate.halted_tenants()):
+            return False
+        reading = await self.reader.peek(key)
+        return bool(reading and reading.subscription and reading.subscription.tenant in halted)
 
 
 class Marks:

@@ -114,7 +114,17 @@ def waiting(
 
 def queued(row: Delivery, now: datetime) -> Delivery:
     """Pending, about to be given a job."""
-    return changed(row, wake_at=max(row.wake_at, now), next_attempt_at=None)
+    earliest = row.due_at if row.held_for_tenant else row.wake_at
+    return changed(row, wake_at=max(earliest, now), next_attempt_at=None)
+
+
+def of_tenant(row: Delivery, tenant: str) -> Delivery:
+    """A pending row follows its subscription to another tenant, and out of the old one's halt."""
+    if row.tenant == tenant:
+        return row
+    if row.held_for_tenant:
+        return waiting(row, row.due_at, None, tenant=tenant)
+    return changed(row, tenant=tenant)
 
 
 def released(row: Delivery) -> Delivery:

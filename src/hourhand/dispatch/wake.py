@@ -1,7 +1,8 @@
 """Wake: give jobs to waiting deliveries whose time is near."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
@@ -9,7 +10,8 @@ from hourhand.dispatch.jobs import requeue
 from hourhand.model import Delivery, Lane
 from hourhand.ports import Store
 from hourhand.records.holds import Holds, hold_key
-from hourhand.records.lanes import is_empty, lane_head, lane_rows
+from hourhand.records.lanes import END_OF_TIME, is_empty, lane_head, lane_rows
+from hourhand.records.tenant_halts import end_lift, halted_tenants, lifted_at
 from hourhand.records.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
 from hourhand.records.writes import pick
 
@@ -31,7 +33,8 @@ def wake(engine: Engine, deadline: datetime) -> None:
         for report in engine.random.sample(free, len(free)):
             with failures.kept():
                 hold = pick(holds.notes, hold_key(report))
-                for rows in _rows_to_wake(engine, report, hold.until if hold else None, now):
+                due = _rows_to_wake(engine, report, hold.until if hold else None, now)
+                for rows in chain(due, _rows_let_go(store, holds, report, now)):
                     with failures.kept():
                         requeue(engine, rows)
                     if engine.clock.now() >= deadline:
@@ -50,6 +53,18 @@ def _rows_to_wake(
         # One send tests the provider. If it fails, every other row would only be put back.
         return [lane_head(store, Lane.WAITING, report, until, PROBE_ROWS)[:PROBE_ROWS]]
     return lane_rows(store, Lane.WAITING, report, until)
+
+
+def _rows_let_go(
+    store: Store, holds: Holds, report: str, now: datetime
+) -> Iterator[list[Delivery]]:
+    """Those that waited for a tenant's halt, if one has lately been lifted."""
+    if (lifted := lifted_at(holds.notes, report)) is None:
+        return
+    halted = halted_tenants(holds.notes, report)
+    for rows in lane_rows(store, Lane.WAITING, report, END_OF_TIME):
+        yield [row for row in rows if row.held_for_tenant and row.tenant not in halted]
+    end_lift(store, report, lifted, now)
 
 
 def _clear_or_renew(store: Store, report: str, marked_at: datetime, now: datetime) -> None:

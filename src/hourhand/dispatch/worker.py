@@ -17,14 +17,17 @@ from hourhand.dispatch.places import Places, places_for
 from hourhand.dispatch.room import Room
 from hourhand.dispatch.route import Route
 from hourhand.dispatch.shift import NO_DEADLINE, Ending, Shift
-from hourhand.model import DeliveryKey, Lane, Policy, Reason, Settings, State
+from hourhand.dispatch.turns import Turn, Wait
+from hourhand.model import TENANT_HALTED, DeliveryKey, Lane, Policy, Reason, Settings, State
 from hourhand.ports import Channels, Composer
+from hourhand.records.tenant_halts import LOOK_AGAIN_AFTER
 from hourhand.records.writes import read_apart, written
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.05
 """How soon a job that is enqueued for right now is noticed."""
+_FOR_ITS_TENANT = Wait(Reason.HALTED, LOOK_AGAIN_AFTER, TENANT_HALTED)
 
 
 class Job(NamedTuple):
@@ -68,7 +71,8 @@ class Worker:
         endings: dict[DeliveryKey, Ending] = {}
         jobs = [Job(key, partial(endings.__setitem__, key)) for key in dict.fromkeys(keys)]
         route, shift = self._route(report), self._shift(deadline)
-        await _Crew(route, shift, jobs).work()
+        for part in await _halted_first(route, jobs):
+            await _Crew(route, shift, part).work()
         failed, later = (
             {key for key, ending in endings.items() if ending is wanted}
             for wanted in (Ending.FAILED, Ending.LATER)
@@ -113,6 +117,19 @@ class Worker:
                 engine, policy, self._composer, channel, places, self._room
             )
         return self._routes[report]
+
+
+async def _halted_first(route: Route, jobs: list[Job]) -> list[list[Job]]:
+    """A crew books the send rate by how many jobs it has, so a halted tenant's get their own."""
+    halted = set()
+    # If the store fails here, the crew meets that too, and answers for each job.
+    with suppress(Exception):
+        if await route.gate.halted_tenants():
+            route.reader.expect(job.key for job in jobs)
+            halted = {job.key for job in jobs if await route.of_halted_tenant(job.key)}
+    if not halted:
+        return [jobs]
+    return [[job for job in jobs if (job.key in halted) is first] for first in (True, False)]
 
 
 class _Crew:
@@ -168,7 +185,8 @@ class _Crew:
         route, shift = self._route, self._shift
         turn = entry = None
         try:
-            turn = await route.turns.take(shift, key)
+            halted = await route.of_halted_tenant(key)
+            turn = Turn(_FOR_ITS_TENANT) if halted else await route.turns.take(shift, key)
             if turn is None or shift.over:
                 return self._untried
             if (reading := await route.reader.take(key)) is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hourhand.model import Note, NoteKey, Reason
 from hourhand.ports import Store
-from hourhand.records.notes import HALTS, HOLDS, Halt, KeyOf, ReportHold
+from hourhand.records.notes import HALTS, HOLDS, TENANT_HALTS, Halt, KeyOf, ReportHold
 from hourhand.records.writes import pick
 
 LONGEST_HOLD = timedelta(minutes=10)
@@ -28,9 +28,9 @@ def hold_key(report: str) -> KeyOf[ReportHold]:
 
 
 def hold_keys(reports: Iterable[str]) -> list[NoteKey]:
-    """Every note that could stop these reports."""
+    """Every note that could stop these reports, or some of their mail."""
     own = (key for report in reports for key in (halt_key(report), hold_key(report)))
-    return [halt_key(None), *own]
+    return [halt_key(None), TENANT_HALTS, *own]
 
 
 class Holds(NamedTuple):
