@@ -1,6 +1,7 @@
 """What dispatch needs from the outside world. Adapters hold storage and transport, never policy."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -143,6 +144,13 @@ class Store(Protocol):
 
     def scrub(self) -> None:
         """Leave no copy of removed records in the store's own files."""
+
+
+class KeptStore(NamedTuple):
+    """A store that a restore or a migration replaced. It holds its accounts until it is deleted."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[Store]]
 
 
 class Queue(Protocol):

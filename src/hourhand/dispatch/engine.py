@@ -1,12 +1,12 @@
 """Everything that dispatch and the service act on, gathered in one value."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
 from hourhand.errors import NotFoundError
 from hourhand.model import Policy, Settings
-from hourhand.ports import Artifacts, Clock, Observer, Queue, Store
+from hourhand.ports import Artifacts, Clock, KeptStore, Observer, Queue, Store
 from hourhand.records.hashed import Hashed
 
 
@@ -21,6 +21,7 @@ class Engine:
     settings: Settings
     hash_key: Callable[[], bytes]
     """Keys the hashes that stand in for addresses and erased accounts. The tick never asks."""
+    kept_stores: Callable[[], Sequence[KeptStore]] = tuple
     random: Random = field(default_factory=Random)
 
     @property

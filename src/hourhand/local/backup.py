@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from hourhand.errors import HourhandError
@@ -14,21 +15,13 @@ KEPT_FOLDER = "kept"
 """Beside the store: the copies that Hourhand makes unasked, which `erase` must know of."""
 
 
-def copy_store(source: Path, target: Path) -> None:
-    """Write `source` as it was at one instant to `target`, which only its owner can read.
-
-    `target` appears, or is replaced, only once all of it is on the disk. Writers do not wait.
-    """
+def copy_store(source: Path, target: Path, secrets: bytes | None = None) -> None:
+    """Write `source` as it was at one instant to `target`. Writers do not wait."""
     try:
-        descriptor, draft = tempfile.mkstemp(DRAFT_SUFFIX, f"{target.name}.", target.parent)
-        os.close(descriptor)
-        try:
+        with whole_file(target) as draft:
             _write(source, draft)
-            sync(Path(draft))
-            Path(draft).replace(target)
-            sync(target.parent)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+            if secrets:
+                _enclose(draft, secrets)
     except (OSError, sqlite3.Error) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise HourhandError(
@@ -37,13 +30,44 @@ def copy_store(source: Path, target: Path) -> None:
         ) from None
 
 
+def take_secrets(copy: Path) -> bytes | None:
+    """Take out of a copy the secrets that `copy_store` put in, which no store should hold."""
+    with closing(sqlite3.connect(copy, isolation_level=None)) as connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'secrets'").fetchall():
+            return None
+        [(secrets,)] = connection.execute("SELECT file FROM secrets").fetchall()
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("DROP TABLE secrets")
+    return bytes(secrets)
+
+
+def kept_folder(store: Path) -> Path:
+    folder = store.parent / KEPT_FOLDER
+    folder.mkdir(mode=0o700, exist_ok=True)
+    sync(store.parent)
+    return folder
+
+
 def keep_copy(source: Path, name: str) -> Path:
     """Copy a store into the kept folder beside it, and return the copy's path."""
-    folder = source.parent / KEPT_FOLDER
-    folder.mkdir(mode=0o700, exist_ok=True)
-    copy_store(source, folder / name)
-    sync(source.parent)
-    return folder / name
+    target = kept_folder(source) / name
+    copy_store(source, target)
+    return target
+
+
+@contextmanager
+def whole_file(target: Path) -> Iterator[Path]:
+    """A private file to fill. It becomes `target` only once all of it is on the disk."""
+    descriptor, name = tempfile.mkstemp(DRAFT_SUFFIX, f"{target.name}.", target.parent)
+    os.close(descriptor)
+    draft = Path(name)
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(target)
+        sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def sync(path: Path) -> None:
@@ -55,9 +79,15 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _write(source: Path, draft: str) -> None:
+def _write(source: Path, draft: Path) -> None:
     # One read transaction, on a connection of its own, which sees the write-ahead log. Unlike a
     # copy of the pages, it leaves out what erased rows left in the file's free space.
     address = f"{source.absolute().as_uri()}?mode=rw"
     with closing(sqlite3.connect(address, timeout=BUSY_SECONDS, uri=True)) as connection:
-        connection.execute("VACUUM INTO ?", [draft])
+        connection.execute("VACUUM INTO ?", [str(draft)])
+
+
+def _enclose(draft: Path, secrets: bytes) -> None:
+    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+        connection.execute("CREATE TABLE secrets (file BLOB NOT NULL)")
+        connection.execute("INSERT INTO secrets VALUES (?)", [secrets])

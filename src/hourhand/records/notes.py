@@ -94,6 +94,31 @@ REAL_MAIL = _only("real-mail", Note)
 """Present once a store on one machine has sent mail to a server."""
 
 
+class Replaced(Note, frozen=True, kw_only=True):
+    """Tables that a restore put these in place of. They still hold their accounts."""
+
+    tables: dict[str, str]
+    """Their names, by what they hold."""
+    finished: bool = False
+    """What they took while the deployment went on has been carried over too."""
+
+
+REPLACED = Kind("replaced", Replaced)
+
+
+class ReportNames(Note, frozen=True, kw_only=True):
+    """What became of the reports that the project no longer has."""
+
+    former: dict[str, list[str]] = {}
+    """By report, the names that it had. Old links and erased accounts' remnants go by those."""
+    retired: list[str] = []
+    empty: list[str] = []
+    """Found to have no subscription, so that no save need look again."""
+
+
+REPORT_NAMES = _only("reports", ReportNames)
+
+
 # Ticks
 
 
