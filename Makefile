@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 NODE_TOOLS := aws-cdk@2.1149.0 dynalite@4.0.0
 
-.PHONY: backlog bench chromium demo openapi test lint tools pins faults cdk
+.PHONY: backlog bench chromium demo openapi test lint tools pins faults cdk upgrade
 
 demo: .venv/.base
 	$(BIN)/hourhand demo
@@ -19,6 +19,10 @@ faults: .venv/.dev
 # A paced backlog on a stack that is really deployed to MiniStack. It takes about ten minutes.
 backlog: .venv/.dev tools
 	$(BIN)/pytest -q -s tests/deployed/backlog.py
+
+# This tree, deployed over the first release with mail in flight. It needs git history and six minutes.
+upgrade: .venv/.dev tools
+	$(BIN)/pytest -q -s tests/deployed/upgrade.py
 
 # Rewrites the figures in docs/performance.md. ARGS names sections, or is --quick.
 bench: .tools/bench/.installed .venv/.dev tools
