@@ -1,8 +1,9 @@
-"""Changing a stored record's JSON behind Hourhand's back, on either store."""
+"""Changing a stored record behind Hourhand's back, on either store."""
 
 import msgspec
 
 from hourhand.aws import schema
+from hourhand.aws.attributes import to_value
 from hourhand.local.store import SqliteStore
 
 
@@ -12,24 +13,36 @@ def stored_text(store, table, key):
         rows = store.database.rows(f"SELECT body FROM {table} WHERE key = ?", [_json(key)])
         return rows[0][0] if rows else None
     item = store._clients["dynamodb"].get_item(**_place(store, table, key), ConsistentRead=True)
-    return item["Item"][schema.RECORD]["S"] if "Item" in item else None
+    return _json(msgspec.to_builtins(item["Item"], order="sorted")) if "Item" in item else None
 
 
 def overwrite(store, table, key, text):
     if isinstance(store, SqliteStore):
         store.database.change(f"UPDATE {table} SET body = ? WHERE key = ?", [text, _json(key)])
     else:
-        store._clients["dynamodb"].update_item(
-            **_place(store, table, key),
-            AttributeUpdates={schema.RECORD: {"Action": "PUT", "Value": {"S": text}}},
-        )
+        name = getattr(store, table)._name
+        store._clients["dynamodb"].put_item(TableName=name, Item=msgspec.json.decode(text))
 
 
 def damage(store, table, key, /, **fields):
-    """Give the record these fields or, with none, cut its JSON short. Returns what it was."""
+    """Give the record these fields or, with none, make it no record. Returns what it was."""
     good = stored_text(store, table, key)
+    if not isinstance(store, SqliteStore):
+        overwrite(store, table, key, _json(_damaged_item(msgspec.json.decode(good), fields)))
+        return good
     overwrite(store, table, key, _json(msgspec.json.decode(good) | fields) if fields else good[:-9])
     return good
+
+
+def _damaged_item(item, fields):
+    if schema.RECORD in item:
+        text = item[schema.RECORD]["S"]
+        text = _json(msgspec.json.decode(text) | fields) if fields else text[:-9]
+        return item | {schema.RECORD: {"S": text}}
+    if "key" in fields:
+        fields = {"account": fields["key"][0]}
+    damaged = fields or {schema.STAMP: "damaged"}
+    return item | {name: to_value(plain) for name, plain in damaged.items()}
 
 
 def _place(store, table, key):
