@@ -63,5 +63,7 @@ def _worker(stack: Stack, secrets: Secrets) -> Worker:
 
         allow_private = project.config.allow_private_webhooks
         channels["webhook"] = WebhookChannel(secrets.signing, allow_private=allow_private)
-    composer = ReportComposer(project, secrets, stack.public_url)
+    composer = ReportComposer(
+        project, secrets, stack.public_url, store_format=lambda: stack.engine.store.format
+    )
     return new_worker(stack.engine, composer, channels)

@@ -1,21 +1,34 @@
 """The tokens in recipients' links.
 
 An account can be an address, so a token is encrypted as well as authenticated. AES-SIV needs no
-nonce: a subscription has the same link in every mail, and the link never expires.
+nonce: a subscription has the same link in every mail to one address, and the link never expires.
 """
 
 import base64
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from hourhand.errors import NotFoundError
-from hourhand.model import SubscriptionKey
+from hourhand.model import FORMAT_VERSION, Subscription, SubscriptionKey
+from hourhand.records.hashed import address_digest
+from hourhand.records.people import Link, Person
 from hourhand.secrets import Secrets
 
 PATH = "/r/"
+
+
+class _Sealed(NamedTuple):
+    """Format 1 has the first three only."""
+
+    account: str
+    report: str
+    label: str
+    digest: bytes = b""
+    tenant: str = ""
 
 
 class Links:
@@ -23,22 +36,39 @@ class Links:
 
     def __init__(self, secrets: Secrets) -> None:
         self._ciphers = [AESSIV(key) for key in secrets.sealing_keys]
+        self._hash_key = secrets.hash_key
 
-    def token(self, key: SubscriptionKey) -> str:
-        return _text(self._ciphers[0].encrypt(msgspec.msgpack.encode(key), None))
+    def link(self, subscription: Subscription, store_format: int = FORMAT_VERSION) -> Link:
+        """While the store is in format 1, one that release 0.1.0 can open."""
+        if store_format == 1 and not subscription.old_links:
+            return Link(subscription.key)
+        digest = address_digest(self._hash_key, subscription.to)
+        return Link(subscription.key, Person(digest, subscription.tenant))
 
-    def url(self, public_url: str, key: SubscriptionKey) -> str:
-        return public_url.rstrip("/") + PATH + self.token(key)
+    def token(self, link: Link) -> str:
+        key, person = link
+        sealed = (*key, bytes.fromhex(person.digest), person.tenant) if person else key
+        return _text(self._ciphers[0].encrypt(msgspec.msgpack.encode(sealed), None))
 
-    def open(self, token: str) -> SubscriptionKey:
+    def url(self, public_url: str, link: Link) -> str:
+        return public_url.rstrip("/") + PATH + self.token(link)
+
+    def open(self, token: str) -> Link:
         for cipher in self._ciphers:
             with suppress(InvalidTag, ValueError):
                 sealed = base64.urlsafe_b64decode(token + "==")
                 # The decoder skips stray characters, and a token has one spelling only.
                 if _text(sealed) == token:
                     opened = cipher.decrypt(sealed, None)
-                    return msgspec.msgpack.decode(opened, type=SubscriptionKey)
+                    return _link(opened)
         raise NotFoundError("This link is not valid. Use the link in your most recent mail.")
+
+
+def _link(opened: bytes) -> Link:
+    account, report, label, digest, tenant = msgspec.msgpack.decode(opened, type=_Sealed)
+    return Link(
+        SubscriptionKey(account, report, label), Person(digest.hex(), tenant) if digest else None
+    )
 
 
 def _text(sealed: bytes) -> str:

@@ -40,7 +40,7 @@ def test_one_click_unsubscribe_leads_to_this_subscription(tmp_path):
     subscription, delivery = due(account="zoe@example.com")
     mail = headers(composer_of(tmp_path).compose(subscription, delivery))
     token = mail["List-Unsubscribe"].removeprefix(f"<{PUBLIC_URL}/r/").removesuffix(">")
-    assert Links(SECRETS).open(token) == subscription.key
+    assert Links(SECRETS).open(token) == Links(SECRETS).link(subscription)
     assert mail["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
 
 

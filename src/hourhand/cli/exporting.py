@@ -31,7 +31,7 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
     \b
     hourhand export --local | hourhand import - --stack NAME
     """
-    from hourhand.service.subscriptions.handover import Hashed
+    from hourhand.service.subscriptions.handover import needs_seed
     from hourhand.transfer import exporter
 
     if as_csv and as_json:
@@ -45,7 +45,7 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
         nonlocal total, hashes
         for row in exporter.export_rows(target.engine):
             total += 1
-            hashes += isinstance(row["handover"], Hashed)
+            hashes += needs_seed(row["handover"])
             advance(1)
             yield row
 
@@ -56,8 +56,8 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
     note(f"Exported {counted(total, 'row')} from {target}.")
     if hashes:
         note(
-            f"{hashes:,} of them are keyed hashes of erased people. Only a project with the same "
-            "secret `seed` can import those."
+            f"{hashes:,} of them are keyed hashes of erased people or former addresses. Only a "
+            "project with the same secret `seed` can import those."
         )
     if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries", "notes"]):
         raise SystemExit(1)

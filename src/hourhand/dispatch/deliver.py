@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from hourhand.calendar import Schedule
 from hourhand.dispatch import transitions
 from hourhand.dispatch.entry import Entry
+from hourhand.dispatch.opt_outs import follow
 from hourhand.dispatch.reader import Reading
 from hourhand.dispatch.replan import FURTHEST_MOVE
 from hourhand.dispatch.review import review, too_late, twins
@@ -34,7 +35,7 @@ from hourhand.model import (
 log = logging.getLogger(__name__)
 
 TWIN_WAIT = timedelta(minutes=3)
-UNREADABLE = "Its subscription or its suppression cannot be read. See `hourhand status`."
+UNREADABLE = "Its subscription, suppression or opt-out cannot be read. See `hourhand status`."
 A_WHILE = timedelta(seconds=1)
 
 
@@ -55,6 +56,8 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
 
     # Should it go, and go now?
     row = _reviewed(route, transitions.of_tenant(row, subscription.tenant), subscription)
+    if row.open and reading.barred is Reason.UNSUBSCRIBED:
+        return await _opted_out(route, row, reading, entry)
     if instead := _withheld(route, row, reading, turn):
         return await entry.end(instead)
     reviewed_at = clock.now()
@@ -94,7 +97,9 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
         async with route.send_place:
             # Time has passed: look once more at all that could stop it.
             await route.turns.keep_distance()
-            if await route.reader.suppressed(reading):
+            if (barred := await route.reader.barred(reading)) is Reason.UNSUBSCRIBED:
+                return await _opted_out(route, row, reading, entry)
+            if barred:
                 return await entry.end(_skipped(route, row, Reason.SUPPRESSED))
             if (now := clock.now()) - reviewed_at > A_WHILE:
                 if why := too_late(subscription, row, policy, engine.settings, now):
@@ -139,7 +144,7 @@ def _withheld(route: Route, row: Delivery, reading: Reading, turn: Turn) -> Deli
         if row.lane is Lane.WAITING and row.wake_at == row.next_attempt_at:
             return row
         return transitions.waiting(row, row.wake_at, row.reason, row.detail)
-    if reading.suppressed:
+    if reading.barred:
         return _skipped(route, row, Reason.SUPPRESSED)
     if allowlist is not None and not any(fnmatchcase(reading.address, p) for p in allowlist):
         return _skipped(route, row, Reason.NOT_ALLOWLISTED)
@@ -147,6 +152,21 @@ def _withheld(route: Route, row: Delivery, reading: Reading, turn: Turn) -> Deli
         until = max(transitions.on_the_beat(now + wait.time, now), row.wake_at)
         return transitions.waiting(row, until, wait.reason, wait.detail)
     return None
+
+
+async def _opted_out(route: Route, row: Delivery, reading: Reading, entry: Entry) -> Ending:
+    """Cancel it, and unsubscribe a subscription that the opt-out had not reached."""
+    engine, now = route.engine, route.engine.clock.now()
+    ending = await entry.end(
+        transitions.settled(engine, row, State.CANCELLED, Reason.UNSUBSCRIBED, now)
+    )
+    assert reading.scope
+    try:
+        keys = [row.key.subscription]
+        await asyncio.to_thread(follow, engine, reading.scope, keys, by=Actor.RECIPIENT)
+    except Exception:  # Its next delivery tries again.
+        log.exception("An opt-out could not be put on a subscription.", extra={"action": "error"})
+    return ending
 
 
 async def _yield_to_twins(route: Route, row: Delivery, schedule: Schedule) -> Delivery | None:

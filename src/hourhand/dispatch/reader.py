@@ -1,16 +1,17 @@
-"""Reads the rows, subscriptions and suppressions of a line of jobs, many in one request."""
+"""Reads the rows, subscriptions, suppressions and opt-outs of a line of jobs, in batches."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from itertools import islice
 from typing import NamedTuple
 
 from hourhand.dispatch.engine import Engine
-from hourhand.model import Delivery, DeliveryKey, Subscription
+from hourhand.model import Delivery, DeliveryKey, NoteKey, Reason, Subscription
 from hourhand.records.controls import Controls
 from hourhand.records.hashed import address_text
 from hourhand.records.notes import LATEST_SUPPRESSION, SUPPRESSIONS
+from hourhand.records.opt_outs import Scope, scope_for
 from hourhand.records.writes import read_apart
 
 AT_ONCE = (10, 100)
@@ -23,12 +24,15 @@ class Reading(NamedTuple):
     row: Delivery
     subscription: Subscription | None
     unreadable: bool
-    """Its subscription, or the suppression of its address, cannot be read."""
+    """Its subscription, or the suppression or opt-out of its address, cannot be read."""
     address: str
     """In lower case."""
-    suppressed: bool
+    scope: Scope | None
+    """Of an opt-out that would cover it."""
+    barred: Reason | None
+    """`unsubscribed` or `suppressed`, if its address is."""
     suppressions: int
-    """The stamp of the latest suppression of anyone, before this was read."""
+    """The stamp of the latest suppression or opt-out of anyone, before this was read."""
 
 
 class Reader:
@@ -59,12 +63,12 @@ class Reader:
                     await self._read_from(key)
         return self._read[key][1]
 
-    async def suppressed(self, reading: Reading) -> bool:
-        """Whether its address has been suppressed since. Mostly nobody has, which costs no read."""
+    async def barred(self, reading: Reading) -> Reason | None:
+        """`Reading.barred` as of now. Mostly nobody has been barred since, which costs no read."""
         if await self._latest_suppression(strict=True) == reading.suppressions:
-            return False
-        found = asyncio.to_thread(self._engine.hashed.find, SUPPRESSIONS, [reading.address])
-        return bool(await found)
+            return None
+        bars = _bars(reading.scope)
+        return _barred(bars, await asyncio.to_thread(self._engine.hashed.get, bars))
 
     async def _latest_suppression(self, *, strict: bool = False) -> int:
         note = (await self._controls.read(strict=strict)).get(LATEST_SUPPRESSION)
@@ -95,18 +99,32 @@ def _read(engine: Engine, keys: list[DeliveryKey], suppressions: int) -> dict[De
     # Rows first: a subscription read afterwards is at least as new as whatever staged them.
     rows = read_apart(engine.store.deliveries, keys).found
     owners = read_apart(engine.store.subscriptions, [key.subscription for key in rows])
-    addresses = {key: address_text(each.to) for key, each in owners.found.items()}
-    suppressed = engine.hashed.find_apart(SUPPRESSIONS, addresses.values())
+    hashed = engine.hashed
+    scopes = {key: scope_for(hashed, each) for key, each in owners.found.items()}
+    bars = {key: _bars(scope) for key, scope in scopes.items()}
+    notes = hashed.get_apart([key for each in bars.values() for key in each])
     readings = {}
     for key, row in rows.items():
         owner = key.subscription
-        address = addresses.get(owner, "")
+        subscription, own = owners.found.get(owner), bars.get(owner, {})
         readings[key] = Reading(
             row,
-            owners.found.get(owner),
-            owner in owners.unreadable or address in suppressed.unreadable,
-            address,
-            address in suppressed.found,
+            subscription,
+            owner in owners.unreadable or not notes.unreadable.isdisjoint(own),
+            address_text(subscription.to) if subscription else "",
+            scopes.get(owner),
+            _barred(own, notes.found),
             suppressions,
         )
     return readings
+
+
+def _bars(scope: Scope | None) -> dict[NoteKey, Reason]:
+    """The notes that would stop a mail."""
+    if scope is None:
+        return {}
+    return {scope.key: Reason.UNSUBSCRIBED, SUPPRESSIONS.key(scope.digest): Reason.SUPPRESSED}
+
+
+def _barred(bars: dict[NoteKey, Reason], notes: Container[NoteKey]) -> Reason | None:
+    return next((reason for key, reason in bars.items() if key in notes), None)

@@ -28,7 +28,7 @@ from hourhand.model import (
     SubscriptionKey,
     changed,
 )
-from hourhand.records.hashed import subscription_text
+from hourhand.records.hashed import address_text, subscription_text
 from hourhand.records.notes import REMNANTS, Remnant
 from hourhand.records.waiting import mark_waiting
 from hourhand.records.writes import update_note, write
@@ -142,11 +142,26 @@ def existing(key: SubscriptionKey, subscription: Subscription | None) -> Subscri
     return subscription
 
 
-def unsubscribe(engine: Engine, key: SubscriptionKey, *, by: Actor) -> Subscription | None:
-    """Opt out for good, even of a deleted subscription. None if it was erased: a hash holds it."""
+def check_address(subscription: Subscription, address: str | None) -> None:
+    """For an edit to call, so that nobody acts on whoever has just taken their place.
+
+    A deleted subscription's address is "", and None stands for any.
+    """
+    present = "" if subscription.deleted else subscription.to
+    if address is not None and address_text(present) != address_text(address):
+        raise ConflictError(
+            "The subscription's address has just changed. Read it again.", field="to"
+        )
+
+
+def unsubscribe(
+    engine: Engine, key: SubscriptionKey, *, by: Actor, address: str | None = None
+) -> Subscription | None:
+    """Opt this one subscription out, even if it is deleted. None if erased: a hash holds that."""
 
     def edit(old: Subscription | None, now: datetime) -> Subscription:
         old = old or existing(key, old)
+        check_address(old, address)
         if old.status is Status.UNSUBSCRIBED:
             return old
         return changed(old, status=Status.UNSUBSCRIBED, expires_at=None)

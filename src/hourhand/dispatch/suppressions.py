@@ -7,17 +7,17 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce
-from hourhand.model import DeliveryKey, Note, stamp_text
+from hourhand.model import DeliveryKey, stamp_text
 from hourhand.records.hashed import address_text
 from hourhand.records.notes import (
-    LATEST_SUPPRESSION,
     OWNERS,
     SUPPRESSIONS,
     Cause,
     Owner,
     Suppressed,
 )
-from hourhand.records.writes import read_note, update_note
+from hourhand.records.opt_outs import alert_workers
+from hourhand.records.writes import update_note
 
 
 class Suppression(msgspec.Struct, frozen=True):
@@ -39,9 +39,7 @@ def suppress(
     entry = read_suppression(
         update_note(engine.store, key, lambda old: None if old else new) or new
     )
-    # If this loses, someone else has rewritten it since, which does as well.
-    latest = read_note(engine.store, LATEST_SUPPRESSION)
-    engine.store.notes.swap([(latest, Note(key=LATEST_SUPPRESSION))])
+    alert_workers(engine.store)
     if entry.address:
         data = {"address": entry.address, "reason": entry.reason}
         at = entry.suppressed_at

@@ -94,7 +94,12 @@ class Machine:
         elif not self.smtp_url:
             self._refuse_outbox_after_real_mail()
         check_project(self.project, import_sources=True)
-        composer = ReportComposer(self.project, self.secrets, self.public_url)
+        composer = ReportComposer(
+            self.project,
+            self.secrets,
+            self.public_url,
+            store_format=lambda: self.engine.store.format,
+        )
         url = self.project.config.events_url
         publisher = WebhookPublisher(url, self.secrets.signing) if url else None
         return Runner(self.engine, self.queue, composer, channels, publisher)

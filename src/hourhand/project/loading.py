@@ -137,6 +137,7 @@ def _policy(name: str, config: ReportConfig, *, version: str, has_source: bool) 
         concurrency=config.concurrency,
         has_source=has_source,
         resend_unknown=resend,
+        transactional=config.transactional,
         shadow=config.shadow,
         allowlist=config.allowlist,
         keep_for=config.keep_for,

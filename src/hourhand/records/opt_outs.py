@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from hourhand.model import Note
+from hourhand.model import Note, Subscription
 from hourhand.ports import Store
+from hourhand.records.hashed import Hashed
 from hourhand.records.notes import LATEST_SUPPRESSION, OPT_OUTS, OPTED_OUT_REPORTS, KeyOf, OptOut
 from hourhand.records.writes import note_pages, read_note, update_note
 
@@ -31,6 +32,14 @@ class Scope(NamedTuple):
 
 def scope_of(note: OptOut) -> Scope:
     return Scope(note.digest, note.report, note.tenant)
+
+
+def scope_for(hashed: Hashed, subscription: Subscription) -> Scope:
+    return Scope(hashed.of_address(subscription.to), subscription.key.report, subscription.tenant)
+
+
+def is_filed(hashed: Hashed, scope: Scope) -> bool:
+    return scope.key in hashed.get([scope.key])
 
 
 def file_opt_out(store: Store, scope: Scope, at: datetime) -> None:

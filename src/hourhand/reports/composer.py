@@ -1,12 +1,13 @@
 """The Composer port: asks the source, renders, and writes the mail or the webhook's body."""
 
+from collections.abc import Callable
 from functools import partial
 
 from hourhand.calendar import Schedule
 from hourhand.clock import SystemClock
 from hourhand.errors import ComposeError, HourhandError
 from hourhand.links import Links
-from hourhand.model import Delivery, Message, Subscription
+from hourhand.model import FORMAT_VERSION, Delivery, Message, Subscription
 from hourhand.ports import Clock
 from hourhand.project import Mailbox, Project, Report
 from hourhand.reports.content import Content, Request
@@ -21,7 +22,7 @@ MAX_MAIL_BYTES = 25_000_000
 
 
 class ReportComposer:
-    """Thread-safe. `clock` gives a mail its Date."""
+    """Thread-safe. `clock` gives a mail its Date, and `store_format` its kind of link."""
 
     def __init__(
         self,
@@ -30,10 +31,11 @@ class ReportComposer:
         public_url: str | None,
         *,
         clock: Clock | None = None,
+        store_format: Callable[[], int] = lambda: FORMAT_VERSION,
     ) -> None:
         self._project = project
         self._public_url = public_url
-        self._links = Links(secrets)
+        self._links, self._store_format = Links(secrets), store_format
         self._clock = clock or SystemClock()
         self._templates: dict[str, MailTemplates] = {}
         self._sources = {
@@ -75,7 +77,9 @@ class ReportComposer:
             self._templates[report.name] = MailTemplates(report)
         link = None
         if self._public_url and not report.config.transactional:
-            link = self._links.url(self._public_url, subscription.key)
+            link = self._links.url(
+                self._public_url, self._links.link(subscription, self._store_format())
+            )
         now = self._clock.now()
         sent_at = max(now, delivery.started_at or now)  # It may be rendered ahead of its start.
         body = write_mail(

@@ -10,7 +10,6 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Status, SubscriptionKey
 from hourhand.service.subscriptions import takeover
-from hourhand.service.subscriptions.changes import Saved
 from hourhand.service.subscriptions.drafts import parse_tenant
 from hourhand.service.subscriptions.importing import (
     Entry,
@@ -19,6 +18,7 @@ from hourhand.service.subscriptions.importing import (
     is_finished,
     may_be_refused,
 )
+from hourhand.service.subscriptions.saving import Saved
 from hourhand.transfer import sync
 from hourhand.transfer.columns import Columns
 from hourhand.transfer.entries import BadRowError, EntryReader

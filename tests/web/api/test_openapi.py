@@ -9,6 +9,7 @@ from hourhand.model import State, SubscriptionKey
 from hourhand.web.api import openapi
 from hourhand.web.api.routes import OPERATIONS
 from tests.support.emulators import ROOT
+from tests.support.links import link_to
 from tests.web.api.served import DAILY
 from tests.web.api.test_suite import REPORT, ledger_rows
 
@@ -28,7 +29,9 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_file(serve
     """Once with ids that exist, so that it gets past the 404s, and once with whatever it likes."""
     server.client.put("kept", REPORT, **DAILY)
     [key] = ledger_rows(server, "kept", State.UNKNOWN)
-    token = Links(server.machine.secrets).token(SubscriptionKey("kept", REPORT))
+    token = Links(server.machine.secrets).token(
+        link_to(server.machine.engine, SubscriptionKey("kept", REPORT))
+    )
     (tmp_path / "real.toml").write_text(
         f'[parameters]\naccount = "kept"\nreport = "{REPORT}"\nlabel = ""\nkey = "{key}"\n'
         f'token = "{token}"\n'

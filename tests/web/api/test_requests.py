@@ -15,6 +15,7 @@ from hourhand.errors import HourhandError
 from hourhand.links import Links
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.model import DeliveryKey
+from hourhand.records.people import Link, Person
 from hourhand.web.api import limits
 from hourhand.web.api.routes import OPERATIONS
 from tests.support.damage import damage
@@ -24,7 +25,7 @@ from tests.support.world import KEY, World
 from tests.web.api.served import DAILY, InProcess, eventually
 
 ONE = "/v1/subscription?account=a1&report=daily"
-LINK = f"/r/{Links(SECRETS).token(KEY)}"
+LINK = f"/r/{Links(SECRETS).token(Link(KEY, Person('0' * 32, '')))}"
 ROW = {"account": "a", "report": "daily", **DAILY}
 
 

@@ -10,6 +10,7 @@ import urllib3
 from hourhand.links import Links
 from hourhand.model import SubscriptionKey
 from tests.support.cli import Cli
+from tests.support.links import link_to
 from tests.web.api.served import DAILY, serving
 
 
@@ -46,7 +47,7 @@ def test_a_public_server_unsubscribes_logs_nobody_and_stops_cleanly(server, stop
     server.client.put(key.account, key.report, **DAILY)
     with serving(server.machine.project.root, "--public-only") as public:
         assert public.request("GET", "/v1/status").status == 404
-        link = Links(server.machine.secrets).url(public.url, key)
+        link = Links(server.machine.secrets).url(public.url, link_to(server.machine.engine, key))
         answer = urllib3.request("POST", link, fields={"List-Unsubscribe": "One-Click"})
         public.process.send_signal(stop)
         assert public.process.wait(30) == 0

@@ -6,6 +6,7 @@ from hourhand.secrets import Secrets
 from hourhand.service.views import subscription_view
 from hourhand.web.recipient.page import respond
 from tests.support.browser import chromium, fits, press, serving, tab, tab_to
+from tests.support.links import link_to
 from tests.support.world import KEY, World
 
 
@@ -27,7 +28,7 @@ def site():
         return Response(reply.body, reply.status, reply.headers)
 
     with serving(app) as url:
-        yield world, links.url(url, KEY)
+        yield world, links.url(url, link_to(world.engine, KEY))
 
 
 def test_a_recipient_takes_the_browsers_zone_by_keyboard(browser, site):

@@ -43,6 +43,7 @@ from hourhand.records.writes import drop_note, note_pages, pages, update_note
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.subscriptions.people import old_links_of, paused_for
 from hourhand.service.views import delivery_view, subscription_view
 
 PAGE = 1000
@@ -217,9 +218,11 @@ def _merged(
     before = old or Remnant(key=key)
     revisions = [before.revision, *(row.revision for row in rows)]
     dates = [before.last_sent, *(row.key.local_date for row in rows if _was_tried(row))]
-    status = before.status
+    status, pause, old_links = before.status, before.paused_for, before.old_links
     if subscription:
         status = subscription.status
+        pause = paused_for(engine.hashed, subscription) if status is Status.PAUSED else ""
+        old_links = old_links_of(engine.hashed, subscription)
         revisions.append(subscription.revision)
         dates.append(subscription.last_sent)
     lasts = status is not Status.ACTIVE
@@ -227,6 +230,8 @@ def _merged(
         before,
         revision=max(revisions),
         status=status,
+        paused_for=pause,
+        old_links=old_links,
         last_sent=max(filter(None, dates), default=None),
         expires_at=None if lasts else engine.clock.now() + engine.settings.retention,
     )

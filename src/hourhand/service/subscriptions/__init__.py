@@ -1,19 +1,18 @@
 """Saving, changing and finding subscriptions."""
 
 from hourhand.service.subscriptions.changes import (
-    Saved,
     delete,
     edit,
     get,
     listing,
+    page,
     pause,
     paused,
-    put,
     resume,
-    save,
     set_zone,
     times_of,
 )
+from hourhand.service.subscriptions.saving import Saved, put, save
 
 __all__ = [
     "Saved",
@@ -21,6 +20,7 @@ __all__ = [
     "edit",
     "get",
     "listing",
+    "page",
     "pause",
     "paused",
     "put",

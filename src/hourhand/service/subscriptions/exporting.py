@@ -7,13 +7,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.model import Note, Status, Subscription
 from hourhand.records.formats import to_fields
-from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Kind
+from hourhand.records.hashed import subscription_text
+from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Kind, Remnant
+from hourhand.records.opt_outs import opt_outs_of, opted_out_reports, scope_for
+from hourhand.records.people import in_own_pause
 from hourhand.records.writes import note_pages, pages
 from hourhand.service.subscriptions.handover import (
+    AddressOptedOut,
     Hashed,
     OptedOut,
     Progress,
@@ -22,6 +27,7 @@ from hourhand.service.subscriptions.handover import (
     progress_of,
     seed_check,
 )
+from hourhand.service.subscriptions.opt_outs import as_listed
 
 PAGE = 1000
 LEDGER_READERS = 8
@@ -34,31 +40,70 @@ class Exported(NamedTuple):
 
 
 def export(engine: Engine) -> Iterator[Exported | Standalone]:
-    """Suppressions come first, so that an export that is cut off has nobody without theirs."""
+    """Opt-outs come first, so that an export that is cut off has nobody without theirs."""
     store = engine.store
     kinds: list[Kind[Any]] = [SUPPRESSIONS, REMNANTS]
     for notes in (page for kind in kinds for page in note_pages(store, kind)):
         engine.hashed.get([])  # Refuses a seed that these were not filed under.
         check = seed_check(engine)
         yield from (_note_record(note, check) for note in notes)
+    yield from _opt_outs(engine)
     # Each subscription takes a read of its ledger, which on a stack is a round trip.
     with ThreadPoolExecutor(LEDGER_READERS) as pool:
         for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
+            page = as_listed(engine.hashed, page)
             size = -(-len(page) // LEDGER_READERS)
             parts = [page[at : at + size] for at in range(0, len(page), size)]
             for records in pool.map(partial(_records, engine), parts):
                 yield from records
 
 
-def _records(engine: Engine, subscriptions: list[Subscription]) -> list[Exported | OptedOut]:
-    records: list[Exported | OptedOut] = []
+def _opt_outs(engine: Engine) -> Iterator[AddressOptedOut]:
+    """With the address wherever a subscription still has it, so that any seed can take it over."""
+    store, hashed = engine.store, engine.hashed
+    reports = sorted(opted_out_reports(store))
+    notes = [note for report in reports for note in opt_outs_of(store, report)]
+    if not notes:
+        return
+    hashed.get([])
+    addresses = {note.digest: "" for note in notes}
+    for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
+        for each in page:
+            if each.key.report in reports and (digest := hashed.of_address(each.to)) in addresses:
+                addresses[digest] = each.to
+    for note in notes:
+        record = AddressOptedOut(
+            note.report, note.opted_out_at, note.tenant, addresses[note.digest]
+        )
+        if not record.address:
+            record = replace(record, digest=note.digest, seed_check=seed_check(engine))
+        yield record
+
+
+def _records(engine: Engine, subscriptions: list[Subscription]) -> list[Exported | Standalone]:
+    records: list[Exported | Standalone] = []
     now = engine.clock.now()
     for each in subscriptions:
         if not each.deleted:
-            records.append(Exported(each, *progress_of(engine, each, now)))
+            last_sent, progress = progress_of(engine, each, now)
+            records.append(Exported(each, last_sent, _with_person(engine, each, progress)))
         elif each.status is Status.UNSUBSCRIBED:
             records.append(OptedOut(each.key, each.schedule))
+        elif each.paused_for:
+            key = REMNANTS.key(engine.hashed.digest(subscription_text(each.key)))
+            pause = Remnant(key=key, status=Status.PAUSED, paused_for=each.paused_for)
+            records.append(_note_record(pause, seed_check(engine)))
     return records
+
+
+def _with_person(engine: Engine, each: Subscription, progress: Progress) -> Progress:
+    return replace(
+        progress,
+        own_pause=in_own_pause(each),
+        team_pause=each.paused_by_team and each.status is Status.UNSUBSCRIBED,
+        covered=bool(each.opt_out) and each.opt_out == scope_for(engine.hashed, each).key.name,
+        old_links=each.old_links,
+    )
 
 
 def _note_record(note: Note, check: str) -> Suppressed | Hashed:

@@ -41,6 +41,14 @@ class Progress(_Record, frozen=True, tag="subscription"):
     """What `last_sent` cannot say: part of a day, or a date that business days may move."""
     schedule: str = ""
     """As stored, where it matters which slot each time holds."""
+    own_pause: bool = False
+    """Its recipient paused it. Any other `paused` is the team's."""
+    team_pause: bool = False
+    """It is unsubscribed, and the team has paused it too."""
+    covered: bool = False
+    """It is unsubscribed by its address's opt-out, and comes back if that is undone."""
+    old_links: str = ""
+    """As in `Subscription`."""
 
 
 class Suppressed(_Record, frozen=True, tag="suppression"):
@@ -56,6 +64,18 @@ class OptedOut(_Record, frozen=True, tag="opt_out"):
     schedule: str
 
 
+class AddressOptedOut(_Record, frozen=True, tag="address_opt_out"):
+    """An unsubscribe that covers every subscription of an address, report and tenant."""
+
+    report: str
+    opted_out_at: Instant
+    tenant: str = ""
+    address: str = ""
+    digest: Annotated[str, Meta(pattern="^([0-9a-f]{32})?$")] = ""
+    """For an address that no subscription has any more, under the seed of `seed_check`."""
+    seed_check: str = ""
+
+
 class Hashed(_Record, frozen=True, tag="hashed"):
     """What an erase left. It means something only under the seed that `seed_check` stands for."""
 
@@ -66,7 +86,7 @@ class Hashed(_Record, frozen=True, tag="hashed"):
     expires_at: Instant | None = None
 
 
-Standalone = Suppressed | OptedOut | Hashed
+Standalone = Suppressed | OptedOut | AddressOptedOut | Hashed
 Handover = Progress | Standalone
 
 _decode = msgspec.json.Decoder(Handover).decode
@@ -81,6 +101,10 @@ def read_handover(cell: object) -> Handover:
             "the column over with --ignore if it is one of your own."
         ) from None
     return record
+
+
+def needs_seed(record: Handover) -> bool:
+    return isinstance(record, Hashed | AddressOptedOut) and bool(record.seed_check)
 
 
 def seed_check(engine: Engine) -> str:

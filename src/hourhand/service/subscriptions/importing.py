@@ -15,9 +15,10 @@ from hourhand.errors import HourhandError
 from hourhand.model import Actor, Subscription, SubscriptionKey, changed
 from hourhand.records.writes import read_apart
 from hourhand.service.subscriptions import takeover
-from hourhand.service.subscriptions.changes import Saved, paused, save
+from hourhand.service.subscriptions.changes import paused
 from hourhand.service.subscriptions.drafts import Draft, too_far_ahead
 from hourhand.service.subscriptions.handover import Progress
+from hourhand.service.subscriptions.saving import Saved, save
 
 Stored = Mapping[SubscriptionKey, Subscription]
 
@@ -90,6 +91,7 @@ class Intake:
                 dry_run=dry_run,
                 overwrite=self.overwrite,
                 by=Actor.IMPORT,
+                handed_over={each.draft.key: each.progress for each in group if each.progress},
             )
             yield from zip(group, results, strict=True)
 

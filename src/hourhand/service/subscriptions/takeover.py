@@ -10,6 +10,7 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.opt_outs import follow
 from hourhand.dispatch.revise import revise_one
 from hourhand.dispatch.transitions import settled
 from hourhand.errors import HourhandError
@@ -30,9 +31,11 @@ from hourhand.records import notes
 from hourhand.records.formats import from_fields
 from hourhand.records.hashed import address_text
 from hourhand.records.notes import SUPPRESSIONS, Remnant
+from hourhand.records.opt_outs import Scope, file_opt_out
 from hourhand.records.writes import update, write
-from hourhand.service.subscriptions.drafts import Draft, parse_key
+from hourhand.service.subscriptions.drafts import Draft, parse_key, parse_tenant
 from hourhand.service.subscriptions.handover import (
+    AddressOptedOut,
     Hashed,
     OptedOut,
     Progress,
@@ -41,6 +44,7 @@ from hourhand.service.subscriptions.handover import (
     progress_of,
     seed_check,
 )
+from hourhand.service.subscriptions.opt_outs import at_address
 
 
 def can_take(engine: Engine, record: Standalone) -> bool:
@@ -49,6 +53,8 @@ def can_take(engine: Engine, record: Standalone) -> bool:
         parse_address(record.address)
     elif isinstance(record, OptedOut):
         parse_key(*record.key)
+    elif isinstance(record, AddressOptedOut):
+        _scope_of(engine, record)
     else:
         try:
             note = _note_of(record)
@@ -56,11 +62,7 @@ def can_take(engine: Engine, record: Standalone) -> bool:
             raise HourhandError(f"`handover` is damaged: {error}. Export again.") from None
         if record.seed_check != seed_check(engine):
             if not isinstance(note, Remnant) or note.status is not Status.ACTIVE:
-                raise HourhandError(
-                    "This is the opt-out of an erased person, which only the exporting project's "
-                    "secret `seed` can match. Give this project the same seed first, or lose the "
-                    "opt-out with --skip-bad."
-                )
+                raise _other_seed()
             return False
     return True
 
@@ -68,6 +70,13 @@ def can_take(engine: Engine, record: Standalone) -> bool:
 def take(engine: Engine, record: Standalone) -> None:
     if isinstance(record, OptedOut):
         revise_one(engine, parse_key(*record.key), partial(_opted_out, record), by=Actor.IMPORT)
+        return
+    if isinstance(record, AddressOptedOut):
+        scope = _scope_of(engine, record)
+        engine.hashed.tie()
+        file_opt_out(engine.store, scope, record.opted_out_at)
+        if record.address:
+            follow(engine, scope, at_address(engine.store, scope, record.address), by=Actor.IMPORT)
         return
     if isinstance(record, Hashed):
         engine.hashed.tie()
@@ -79,6 +88,24 @@ def take(engine: Engine, record: Standalone) -> None:
             key=key, address=address, reason=record.reason, suppressed_at=record.suppressed_at
         )
     update(engine.store.notes, new.key, lambda old: new if _adds_to(old, new) else None)
+
+
+def _scope_of(engine: Engine, record: AddressOptedOut) -> Scope:
+    if record.address:
+        digest = engine.hashed.of_address(parse_address(record.address))
+    elif record.digest and record.seed_check == seed_check(engine):
+        digest = record.digest
+    else:
+        raise _other_seed()
+    return Scope(digest, parse_key("-", record.report).report, parse_tenant(record.tenant))
+
+
+def _other_seed() -> HourhandError:
+    return HourhandError(
+        "This is the opt-out of an erased person, or of an address that no subscription has any "
+        "more. Only the exporting project's secret `seed` can match it. Give this project the "
+        "same seed first, or lose the opt-out with --skip-bad."
+    )
 
 
 def _note_of(record: Hashed) -> Note:

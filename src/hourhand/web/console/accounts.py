@@ -5,6 +5,7 @@ from typing import Any
 from flask import Blueprint, request
 
 from hourhand.model import Subscription
+from hourhand.service import subscriptions
 from hourhand.service.privacy import suppressions
 from hourhand.service.subscriptions.drafts import parse_account
 from hourhand.service.subscriptions.upcoming import upcoming
@@ -22,8 +23,8 @@ COMING = 5
 
 @routes.get("/accounts")
 def listing() -> str:
-    items, following = engine().store.subscriptions.page(None, request.args.get("after"), LISTED)
-    views = [subscription_view(engine(), each) for each in items if not each.deleted]
+    items, following = subscriptions.page(engine(), None, request.args.get("after"), LISTED)
+    views = [subscription_view(engine(), each) for each in items]
     return page("accounts.html", views=views, following=following)
 
 
@@ -31,7 +32,8 @@ def listing() -> str:
 def show() -> tuple[str, int]:
     account = parse_account(request.args.get("account"))
     first = read_month(request.args["month"]) if "month" in request.args else None
-    items, following = engine().store.subscriptions.page(account, request.args.get("after"), CARDS)
+    after = request.args.get("after")
+    items, following = subscriptions.page(engine(), account, after, CARDS, deleted=True)
     cards = [_card(each) | {"month": month_of(engine(), each, first)} for each in items]
     status = 200 if cards or "after" in request.args else 404
     return page("account.html", account=account, cards=cards, following=following), status

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 
 from hourhand.calendar import Schedule, zone_names
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.revise import unsubscribe
 from hourhand.errors import ConflictError, HourhandError, NotFoundError
 from hourhand.links import Links
-from hourhand.model import Actor, SubscriptionKey
 from hourhand.service import subscriptions
 from hourhand.service.privacy import suppressions
 from hourhand.service.subscriptions.upcoming import upcoming
+from hourhand.service.subscriptions.visits import Visit, visit
 from hourhand.web.forms import MAX_BYTES, Form, read_form
 from hourhand.web.rendering import Site, private_headers
 
@@ -28,6 +27,10 @@ _NOTICES = {
     400: ("That did not work", "Nothing was changed. Open the link in your mail again."),
     404: ("This link is not valid", "It may have been cut short. Use the one in your latest mail."),
     405: ("That did not work", "Nothing was changed. Open the link in a browser."),
+    410: (
+        "This link no longer works",
+        "Nothing was changed. To stop these mails, use the link in the latest one.",
+    ),
     413: ("That did not work", "Nothing was changed. Open the link in your mail again."),
     503: ("Something went wrong on our side", "Please try again in a few minutes."),
 }
@@ -52,54 +55,60 @@ def respond(
     if len(body) > MAX_BYTES:
         return _notice(413)
     try:
-        key = links.open(token)
+        link = links.open(token)
     except NotFoundError:
         return _notice(404)
     try:
-        if method == "POST":
-            return _post(engine, key, read_form(content_type, body))
-        return _page(engine, key)
+        visitor = visit(engine, link)
+        if method == "POST" and visitor.standing != "void":
+            return _post(visitor, read_form(content_type, body))
+        return _page(visitor)
     except Exception as error:
         # The type alone: a message can name the account.
-        extra = {"action": "page_failed", "report": key.report, "error": type(error).__name__}
+        extra = {"action": "page_failed", "report": link.key.report, "error": type(error).__name__}
         log.error("The recipient's page failed", extra=extra)
         return _notice(503)
 
 
-def _post(engine: Engine, key: SubscriptionKey, form: Form) -> Reply:
+def _post(visitor: Visit, form: Form) -> Reply:
     if "One-Click" in form.get("List-Unsubscribe", ()):
-        unsubscribe(engine, key, by=Actor.RECIPIENT)
+        try:
+            visitor.unsubscribe()
+        except NotFoundError:
+            return _notice(410)
         text = "You will get no more of these mails."
         return _reply(200, "notice.html", heading="You are unsubscribed", text=text)
     try:
         match form.get("do"):
             case ["unsubscribe"]:
-                unsubscribe(engine, key, by=Actor.RECIPIENT)
+                visitor.unsubscribe()
+            case ["resubscribe"]:
+                visitor.resubscribe()
             case ["pause"]:
-                subscriptions.pause(engine, key, by=Actor.RECIPIENT)
-            case ["resume" | "resubscribe" as action]:
-                again = action == "resubscribe"
-                subscriptions.resume(engine, key, resubscribe=again, by=Actor.RECIPIENT)
+                visitor.pause()
+            case ["resume"]:
+                visitor.resume()
             case ["save"]:
-                changes = {"zone": form.get("zone", [""])[0], "at": form.get("at")}
-                subscriptions.edit(engine, key, changes, by=Actor.RECIPIENT)
+                visitor.edit({"zone": form.get("zone", [""])[0], "at": form.get("at")})
             case _:
                 return _notice(400)
     except HourhandError as error:
         problem = _REFUSALS.get(error.field or "", "That change cannot be made to this report.")
         status = 409 if isinstance(error, ConflictError | NotFoundError) else 400
-        return _page(engine, key, status, problem=problem)
-    return _page(engine, key, done=form["do"][0])
+        return _page(visitor.again(), status, problem=problem)
+    return _page(visitor.again(), done=form["do"][0])
 
 
-def _page(
-    engine: Engine, key: SubscriptionKey, status: int = 200, *, done: str = "", problem: str = ""
-) -> Reply:
-    subscription = engine.store.subscriptions.get([key]).get(key)
+def _page(visitor: Visit, status: int = 200, *, done: str = "", problem: str = "") -> Reply:
+    if visitor.standing == "void":
+        return _notice(410)
+    engine, report, subscription = visitor.engine, visitor.key.report, visitor.subscription
     values: dict[str, Any] = {
-        "title": _title(key.report),
+        "title": _title(report),
         "subscription": subscription,
-        "ended": not subscription or subscription.deleted or key.report not in engine.reports,
+        "unsubscribed": visitor.unsubscribed,
+        "former": visitor.standing == "former",
+        "ended": subscription is None or report not in engine.reports,
         "done": done,
         "problem": problem,
         "schedule": None,

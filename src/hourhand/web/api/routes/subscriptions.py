@@ -105,14 +105,12 @@ def list_subscriptions(engine: Engine, query: inputs.SubscriptionsQuery) -> Subs
     account = None if query.account is None else parse_account(query.account)
     if query.report is not None:
         reports_of(engine, query.report)
-    stored, following = engine.store.subscriptions.page(account, query.after, query.limit)
+    stored, following = subscriptions.page(engine, account, query.after, query.limit)
     tenant = query.tenant and query.tenant.strip()
     found = [
         Subscription(**subscription_view(engine, each))
         for each in stored
-        if not each.deleted
-        and query.report in (None, each.key.report)
-        and tenant in (None, each.tenant)
+        if query.report in (None, each.key.report) and tenant in (None, each.tenant)
     ]
     return SubscriptionPage([e for e in found if query.status in (UNSET, e.status)], following)
 

@@ -1,0 +1,235 @@
+"""Creating and replacing subscriptions."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from hourhand.calendar import Schedule
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import Revised, existing, revise, revise_one
+from hourhand.errors import ConflictError, HourhandError
+from hourhand.model import Actor, Status, Subscription, SubscriptionKey
+from hourhand.records.hashed import Hashed, subscription_text
+from hourhand.records.notes import REMNANTS, Remnant
+from hourhand.records.opt_outs import Scope
+from hourhand.records.people import NOBODY, in_own_pause
+from hourhand.records.writes import read_apart
+from hourhand.service.subscriptions.drafts import Draft, check_last_sent, too_far_ahead
+from hourhand.service.subscriptions.handover import Progress
+from hourhand.service.subscriptions.opt_outs import OptOuts
+from hourhand.service.subscriptions.people import passed_to
+from hourhand.service.versions import check_revision
+
+_FIRMNESS = {Status.ACTIVE: 0, Status.PAUSED: 1, Status.UNSUBSCRIBED: 2}
+
+
+class Saved(NamedTuple):
+    result: Literal["created", "updated", "unchanged"]
+    subscription: Subscription
+    kept: tuple[str, ...] = ()
+    """Fields where the recipient's own choice was kept in place of the draft's value."""
+
+
+def save(
+    engine: Engine,
+    drafts: Sequence[Draft],
+    *,
+    by: Actor = Actor.OPERATOR,
+    dry_run: bool = False,
+    overwrite: bool = False,
+    handed_over: Mapping[SubscriptionKey, Progress] | None = None,
+) -> list[Saved | HourhandError]:
+    """Create or replace each, in order; one that is refused has its error in place of a result.
+
+    A save never undoes a pause or an unsubscribe, nor, without `overwrite`, a recipient's choice.
+    `handed_over` is what an export says of them beyond their fields.
+    """
+    if len({draft.key for draft in drafts}) < len(drafts):
+        raise HourhandError(
+            "Two subscriptions have the same account, report and label. Give one another `label`.",
+            field="label",
+        )
+    saver = _Saver(engine.hashed, drafts, overwrite, handed_over or {})
+    edits = {each.key: partial(saver.saved, each) for each in drafts}
+    results = revise(engine, edits, by=by, dry_run=dry_run)
+    return [_outcome(draft, results[draft.key]) for draft in drafts]
+
+
+def put(
+    engine: Engine,
+    draft: Draft,
+    *,
+    by: Actor = Actor.OPERATOR,
+    revision: int | None = None,
+    overwrite: bool = False,
+) -> Saved:
+    """Save one. With `revision`, only if that is still the stored one."""
+    saver = _Saver(engine.hashed, [draft], overwrite, {})
+
+    def edit(old: Subscription | None, now: datetime) -> Subscription:
+        if revision is not None:
+            check_revision(existing(draft.key, old), revision)
+        return saver.saved(draft, old, now)
+
+    return _result(draft, revise_one(engine, draft.key, edit, by=by))
+
+
+class _Saver:
+    """Reads in batches, before any swap, the notes that bear on some drafts."""
+
+    def __init__(
+        self,
+        hashed: Hashed,
+        drafts: Sequence[Draft],
+        overwrite: bool,
+        handed_over: Mapping[SubscriptionKey, Progress],
+    ) -> None:
+        self._hashed, self._overwrite, self._handed_over = hashed, overwrite, handed_over
+        self._in_format_1 = hashed.store.format == 1
+        self._erased = _erased(hashed, drafts)
+        self._opt_outs = OptOuts(hashed)
+        if doubtful := [each for each in drafts if each.key.report in self._opt_outs.reports]:
+            stored = read_apart(hashed.store.subscriptions, [each.key for each in doubtful]).found
+            self._opt_outs.read_for(stored.values())
+            self._opt_outs.read(
+                Scope(hashed.of_address(d.to), d.key.report, _tenant(d, stored.get(d.key)))
+                for d in doubtful
+            )
+
+    def saved(self, draft: Draft, old: Subscription | None, now: datetime) -> Subscription:
+        check_last_sent(draft.last_sent, old.last_sent if old else None, now)
+        new = self._replaced(draft, old, now) if old else self._created(draft, now)
+        new = self._opt_outs.applied(self._with_status(new, draft))
+        return old if old and new == old else new
+
+    def _created(self, draft: Draft, now: datetime) -> Subscription:
+        progress, erased = self._handed_over.get(draft.key), self._erased.get(draft.key)
+        old_links = progress.old_links if progress else (erased and erased.old_links) or NOBODY
+        new = Subscription(
+            key=draft.key,
+            to=draft.to,
+            name=draft.name,
+            tenant=draft.tenant,
+            locale=draft.locale,
+            params=draft.params,
+            schedule=draft.schedule.dump(),
+            old_links="" if self._in_format_1 else old_links,
+            last_sent=draft.last_sent,
+            changed_at=now,
+            owes_since=now,
+        )
+        if erased is None:
+            return new
+        someone_else = erased.paused_for not in ("", self._hashed.of_address(draft.to))
+        revision = erased.revision + 1
+        return replace(
+            new,
+            revision=revision,
+            active_from=revision,
+            status=Status.ACTIVE if someone_else else erased.status,
+            paused_by_team=erased.status is Status.PAUSED and not erased.paused_for,
+            last_sent=_last_sent(erased.last_sent, draft.last_sent, now),
+        )
+
+    def _replaced(self, draft: Draft, old: Subscription, now: datetime) -> Subscription:
+        found = passed_to(self._hashed, self._opt_outs.applied(old), draft.to)
+        chosen = () if self._overwrite else found.chosen
+        new = with_draft(
+            found,
+            draft,
+            _as_chosen(draft.schedule, old, chosen),
+            tenant=_tenant(draft, old),
+            last_sent=_last_sent(old.last_sent, draft.last_sent, now),
+            chosen=chosen,
+            deleted=False,
+            expires_at=None,
+        )
+        return self._opt_outs.applied_afresh(new) if old.deleted else new
+
+    def _with_status(self, new: Subscription, draft: Draft) -> Subscription:
+        """The firmer of its status and the draft's.
+
+        A `paused` is the team's unless it mirrors the recipient's own pause. A mirror can be late,
+        so their pause counts even once it is over, until a save has said `active`.
+        """
+        if draft.status is Status.ACTIVE:
+            return replace(new, has_paused=False) if new.has_paused else new
+        progress = self._handed_over.get(draft.key, Progress())
+        theirs = progress.own_pause or new.has_paused or in_own_pause(new)
+        by_team = progress.team_pause or (draft.status is Status.PAUSED and not theirs)
+        status: Status = draft.status
+        if progress.covered and self._opt_outs.on(new):  # It is unsubscribed by the note instead.
+            status = Status.PAUSED if progress.own_pause else Status.ACTIVE
+        return replace(
+            new,
+            status=max(new.status, status, key=_FIRMNESS.__getitem__),
+            paused_by_team=new.paused_by_team or by_team,
+        )
+
+
+def with_draft(old: Subscription, draft: Draft, schedule: Schedule, **fields: Any) -> Subscription:
+    text = schedule.dump()
+    if text != old.schedule:
+        with suppress(HourhandError):  # One that cannot be read has no slots to hand on.
+            text = schedule.succeeding(Schedule.load(old.schedule)).dump()
+    return replace(
+        old,
+        to=draft.to,
+        name=draft.name,
+        locale=draft.locale,
+        params=draft.params,
+        schedule=text,
+        **fields,
+    )
+
+
+def _erased(hashed: Hashed, drafts: Sequence[Draft]) -> dict[SubscriptionKey, Remnant]:
+    if hashed.store.notes.page(REMNANTS.name, None, 1) == ([], None):
+        return {}
+    texts = {subscription_text(draft.key): draft.key for draft in drafts}
+    return {texts[text]: note for text, note in hashed.find(REMNANTS, texts).items()}
+
+
+def _tenant(draft: Draft, old: Subscription | None) -> str:
+    """Opt-outs and halts go by tenant, so a caller that knows nothing of it must not clear it."""
+    return draft.tenant or (old.tenant if old and not old.deleted else "")
+
+
+def _as_chosen(schedule: Schedule, old: Subscription, chosen: tuple[str, ...]) -> Schedule:
+    if not chosen:
+        return schedule
+    theirs = Schedule.load(old.schedule).to_dict()
+    try:
+        return Schedule.parse(schedule.to_dict() | {name: theirs[name] for name in chosen})
+    except HourhandError as error:
+        raise ConflictError(
+            f"The recipient chose their own {' and '.join(chosen)}, which does not fit this "
+            f"schedule. Save with `overwrite` to replace their choice. {error}",
+            field=error.field,
+        ) from None
+
+
+def _last_sent(stored: date | None, given: date | None, now: datetime) -> date | None:
+    """A save never lowers it, except to correct one that would now be refused."""
+    if stored and given and not too_far_ahead(stored, now):
+        return max(stored, given)
+    return given or stored
+
+
+def _outcome(draft: Draft, result: Revised | HourhandError) -> Saved | HourhandError:
+    return result if isinstance(result, HourhandError) else _result(draft, result)
+
+
+def _result(draft: Draft, revised: Revised) -> Saved:
+    old, new = revised
+    if old is None or old.deleted:
+        return Saved("created", new)
+    kept: tuple[str, ...] = ()
+    if new.chosen:
+        given, stored = draft.schedule.to_dict(), Schedule.load(new.schedule).to_dict()
+        kept = tuple(name for name in new.chosen if given.get(name) != stored.get(name))
+    return Saved("unchanged" if new is old else "updated", new, kept)
