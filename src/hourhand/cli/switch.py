@@ -10,37 +10,46 @@ from hourhand.model import Reason
 from hourhand.service.health import switch
 
 _report_option = click.option("--report", metavar="NAME", help="Only this report.")
+_tenant_option = click.option("--tenant", metavar="ID", help="Only this tenant's mail.")
 
 
 @click.command()
 @_report_option
+@_tenant_option
 @click.option("--why", default="", metavar="TEXT", help="Shown by `status` and `explain`.")
 @json_option
 @on_target(changes=True, explicit=True)
-def halt(target: Target, report: str | None, why: str, as_json: bool) -> None:
+def halt(target: Target, report: str | None, tenant: str | None, why: str, as_json: bool) -> None:
     """Stop sending within seconds. What comes due waits, and goes out after `unhalt`.
 
     The catch-up policy then applies: a delivery that has waited too long is recorded as skipped.
     """
-    hold = switch.halt(target.engine, report, why)
+    hold, warning = switch.halt_part(target.engine, report, tenant, why)
     if as_json:
         print_json([asdict(hold) | {"result": "halted"}])
     else:
-        say(f"Halted: {report or 'all sending'}. Sends already in flight will finish.")
+        what = switch.scope_text(report, hold.tenant)
+        say(f"Halted: {what}. Sends already in flight will finish.")
+    if warning:
+        warn(warning)
 
 
 @click.command()
 @_report_option
+@_tenant_option
 @stamp_option
 @json_option
 @on_target(changes=True)
-def unhalt(target: Target, report: str | None, stamp: str | None, as_json: bool) -> None:
-    """Lift the halt on all sending, or on one report. Lifting one leaves the other in place."""
-    lifted, what = switch.unhalt(target.engine, report, stamp=stamp), report or "all sending"
+def unhalt(
+    target: Target, report: str | None, tenant: str | None, stamp: str | None, as_json: bool
+) -> None:
+    """Lift the halt that was made with the same --report and --tenant. Others stay in place."""
+    lifted = switch.unhalt(target.engine, report, tenant=tenant, stamp=stamp)
+    what, result = switch.scope_text(report, tenant), "lifted" if lifted else "unchanged"
     if as_json:
-        print_json([{"report": report, "result": "lifted" if lifted else "unchanged"}])
+        print_json([{"report": report, "tenant": tenant, "result": result}])
     else:
         say(f"Lifted the halt on {what}." if lifted else f"There was no halt on {what}.")
     for hold in switch.holds(target.engine):
         if hold.reason is Reason.HALTED:
-            warn(f"Still halted: {hold.report or 'all sending'}.")
+            warn(f"Still halted: {switch.scope_text(hold.report, hold.tenant)}.")

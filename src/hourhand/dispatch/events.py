@@ -56,7 +56,12 @@ def subscription_event(old: Subscription, new: Subscription) -> Event | None:
     """What the backend is told of a change. It knows of its own team's changes already."""
     if new.changed_by not in _OUTSIDERS:
         return None
-    data = {**new.key._asdict(), "revision": new.revision, "by": _OUTSIDERS[new.changed_by]}
+    data = {
+        **new.key._asdict(),
+        "tenant": new.tenant,
+        "revision": new.revision,
+        "by": _OUTSIDERS[new.changed_by],
+    }
     if new.status is not old.status:
         what = _BECOMING[new.status]
     elif new.schedule != old.schedule:
@@ -74,6 +79,7 @@ def announce_failure(engine: Engine, row: Delivery) -> None:
     if row.state is State.FAILED and row.settled_at:
         data = {
             **row.key._asdict(),
+            "tenant": row.tenant,
             "key": row.key.text,
             "reason": row.reason,
             "detail": row.detail,

@@ -148,7 +148,8 @@ class _Case:
         holds: list[switch.Hold],
     ) -> None:
         self._engine, self._subscription, self._now = engine, subscription, engine.clock.now()
-        self._holds = [hold for hold in holds if hold.report in (None, key.report)]
+        tenant = subscription.tenant if subscription else None
+        self._holds = [hold for hold in holds if hold.covers(key.report, tenant)]
         self._schedule: Schedule | None = None
         self._occurrences: tuple[Occurrence, ...] = ()
         self._problem = ""
@@ -296,7 +297,8 @@ class _Case:
         """A hold outlasts its `until`, but may well be gone before a later mail is due."""
         since = f" since {self._at(hold.since)}" if hold.since else ""
         if hold.reason is Reason.HALTED:
-            return f"Sending has been halted{since}. {hold.detail}".strip()
+            whose = f" for tenant {hold.tenant!r}" if hold.tenant else ""
+            return f"Sending has been halted{whose}{since}. {hold.detail}".strip()
         if due_at > max(self._now, hold.until or self._now):
             return None
         because = reason_text(hold.reason, hold.detail)

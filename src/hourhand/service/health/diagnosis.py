@@ -189,10 +189,10 @@ def _set_aside(counted: Count, latest: list[Counts]) -> Count:
 
 def _hold(hold: Hold, surveys: Mapping[str, Survey], now: datetime) -> Trouble:
     if hold.reason is Reason.HALTED:
-        option = f" --report {hold.report}" if hold.report else ""
+        whose = f" for tenant {hold.tenant!r}" if hold.tenant else ""
         why = f" ({hold.detail})" if hold.detail else ""
-        text = f"{hold.report or 'All sending'} is halted{why}."
-        return Trouble(text, f"`hourhand unhalt{option}` lifts it.")
+        text = f"{hold.report or 'All sending'} is halted{whose}{why}."
+        return Trouble(text, f"`{switch.unhalt_command(hold)}` lifts it.")
     words = f': "{hold.detail}"' if hold.detail else ""
     text = f"{hold.report} is held ({hold.reason}){words}."
     if hold.until and hold.until > now:

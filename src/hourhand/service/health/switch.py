@@ -1,6 +1,8 @@
-"""The switch that stops all sending, or one report's, and what else is holding deliveries."""
+"""The switch that stops sending, whole or in part, and what else is holding deliveries."""
 
+import shlex
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -9,9 +11,10 @@ from hourhand.dispatch.tick import known_reports
 from hourhand.errors import ConflictError
 from hourhand.model import Reason, stamp_text
 from hourhand.records.holds import Holds, halt_key, hold_key, hold_reason
-from hourhand.records.notes import Halt
+from hourhand.records.notes import TENANT_HALTS, Halt, TenantHalt
 from hourhand.records.writes import pick, read_note, update_note
 from hourhand.service.deliveries.finding import reports_of
+from hourhand.service.health import tenant_switch
 from hourhand.service.subscriptions.drafts import parse_text
 from hourhand.service.versions import lift
 
@@ -28,6 +31,17 @@ class Hold(Struct, frozen=True):
     """When the provider is next tried. A halt lasts until it is lifted."""
     stamp: str | None = None
     """Of a halt. Give it back when lifting, so that a later halt is not lifted in its place."""
+    tenant: str | None = None
+    """Only a halt can have one. None is every tenant, and those who have none."""
+
+    def covers(self, report: str | None, tenant: str | None) -> bool:
+        return self.report in (None, report) and self.tenant in (None, tenant)
+
+
+class Halted(NamedTuple):
+    hold: Hold
+    warning: str | None = None
+    """It may be stopping nothing."""
 
 
 def halt(engine: Engine, report: str | None = None, why: str = "") -> Hold:
@@ -39,9 +53,28 @@ def halt(engine: Engine, report: str | None = None, why: str = "") -> Hold:
     return _halt(report, update_note(engine.store, key, lambda old: None if old else new) or new)
 
 
-def unhalt(engine: Engine, report: str | None = None, *, stamp: str | None = None) -> bool:
-    """Lift the halt on all sending, or on one report; each leaves the other. False if none."""
-    reports_of(engine, report)
+def halt_part(engine: Engine, report: str | None, tenant: str | None, why: str = "") -> Halted:
+    """`halt`, or with a `tenant` only its part of that. One that nobody has is refused."""
+    if tenant is None:
+        return Halted(halt(engine, report, why))
+    if report is not None:
+        engine.policy(report)
+    why = parse_text("why", why, MAX_WHY_BYTES)
+    made, warning = tenant_switch.halt_tenant(engine.store, engine.clock, tenant, report, why)
+    return Halted(_tenant_halt(made), warning)
+
+
+def unhalt(
+    engine: Engine,
+    report: str | None = None,
+    *,
+    tenant: str | None = None,
+    stamp: str | None = None,
+) -> bool:
+    """Lift the halt that was made with this report and tenant, and no other. False if none."""
+    reports = reports_of(engine, report)
+    if tenant is not None:
+        return _unhalt_tenant(engine, tenant_switch.named(tenant), report, reports, stamp)
     lifted = lift(engine.store, halt_key(report), stamp, _halted_again)
     if report and not lifted and read_note(engine.store, halt_key(None)):
         raise ConflictError(
@@ -57,17 +90,51 @@ def holds(engine: Engine) -> list[Hold]:
     notes = Holds.read(engine.store, reports).notes
     halts = {report: pick(notes, halt_key(report)) for report in (None, *reports)}
     found = [_halt(report, note) for report, note in halts.items() if note]
+    if of_tenants := pick(notes, TENANT_HALTS):
+        found += map(_tenant_halt, of_tenants.halts)
     for report in engine.reports:
         if note := pick(notes, hold_key(report)):
             found.append(Hold(hold_reason(note), report, note.detail, note.since, note.until))
     return found
 
 
+def scope_text(report: str | None, tenant: str | None) -> str:
+    """What a halt stops."""
+    whose = "" if tenant is None else f" for tenant {tenant!r}"
+    return (report or "all sending") + whose
+
+
+def unhalt_command(hold: Hold) -> str:
+    report = f" --report {hold.report}" if hold.report else ""
+    tenant = f" --tenant {shlex.quote(hold.tenant)}" if hold.tenant else ""
+    return f"hourhand unhalt{report}{tenant}"
+
+
+def _unhalt_tenant(
+    engine: Engine, tenant: str, report: str | None, reports: list[str], stamp: str | None
+) -> bool:
+    store, clock = engine.store, engine.clock
+    if tenant_switch.unhalt_tenant(store, clock, tenant, report, reports, stamp, _halted_again):
+        return True
+    for wider in holds(engine):
+        if wider.reason is Reason.HALTED and wider.covers(report, tenant):
+            raise ConflictError(
+                f"The halt is on {scope_text(wider.report, wider.tenant)}, and a part of it "
+                f"cannot be lifted. Halt what should stay stopped, then `{unhalt_command(wider)}`.",
+                field="tenant",
+            )
+    return False
+
+
+def _tenant_halt(made: TenantHalt) -> Hold:
+    return Hold(Reason.HALTED, made.report, made.why, made.at, None, stamp_text(made), made.tenant)
+
+
 def _halt(report: str | None, note: Halt) -> Hold:
     return Hold(Reason.HALTED, report, note.why, note.at, stamp=stamp_text(note))
 
 
-def _halted_again(note: Halt) -> str:
+def _halted_again(note: Halt | TenantHalt) -> str:
     since = f" at {note.at:%Y-%m-%d %H:%M} UTC" if note.at else ""
     why = f" ({note.why})" if note.why else ""
     return f"Someone has halted it again{since}{why}. That halt stays. Ask them before you lift it."

@@ -1,6 +1,6 @@
 """Addresses that get no mail from any report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hourhand.addresses import parse_address
 from hourhand.dispatch import suppressions
@@ -18,6 +18,7 @@ __all__ = [
     "Cause",
     "Suppression",
     "find",
+    "find_all",
     "owned_by",
     "page",
     "suppress",
@@ -59,8 +60,17 @@ def _suppressed_again(note: Suppressed) -> str:
 
 
 def find(engine: Engine, address: str) -> Suppression | None:
-    notes = engine.hashed.find(SUPPRESSIONS, [address_text(address)])
-    return next(map(read_suppression, notes.values()), None)
+    return find_all(engine, [address]).get(address)
+
+
+def find_all(engine: Engine, addresses: Sequence[str]) -> dict[str, Suppression]:
+    """Those that are suppressed, by the address as it was given."""
+    notes = engine.hashed.find(SUPPRESSIONS, map(address_text, addresses))
+    return {
+        each: read_suppression(note)
+        for each in addresses
+        if (note := notes.get(address_text(each)))
+    }
 
 
 def page(engine: Engine, after: str | None, limit: int) -> Page[Suppression]:

@@ -3,7 +3,7 @@
 from flask import Blueprint, current_app, flash, redirect, request, url_for
 from werkzeug import Response
 
-from hourhand.errors import ConflictError
+from hourhand.errors import ConflictError, NotFoundError
 from hourhand.model import Reason
 from hourhand.records.counts import added
 from hourhand.service.health import switch, trends
@@ -25,7 +25,7 @@ def show() -> str:
         "overview.html",
         health=health,
         attention=added([report.attention for report in health.reports]),
-        halts={hold.report: hold for hold in health.holds if hold.reason is Reason.HALTED},
+        halts=[hold for hold in health.holds if hold.reason is Reason.HALTED],
         reports=engine().reports,
         lateness=charts.lateness(hours),
         outcomes=charts.outcomes(hours),
@@ -35,20 +35,31 @@ def show() -> str:
     )
 
 
+def _scope() -> tuple[str | None, str | None]:
+    return request.form.get("report") or None, request.form.get("tenant") or None
+
+
 @routes.post("/halt")
 def halt() -> Response:
-    report = request.form.get("report") or None
-    switch.halt(engine(), report, request.form.get("why", ""))
-    flash(f"Halted {report or 'all sending'}. What comes due waits until the halt is lifted.")
+    report, tenant = _scope()
+    try:
+        halted = switch.halt_part(engine(), report, tenant, request.form.get("why", ""))
+    except (ConflictError, NotFoundError) as error:
+        flash(str(error), "bad")
+    else:
+        what = switch.scope_text(report, tenant)
+        flash(f"Halted {what}. What comes due waits until the halt is lifted.")
+        if halted.warning:
+            flash(halted.warning, "bad")
     return redirect(url_for(".show"), 303)
 
 
 @routes.post("/unhalt")
 def unhalt() -> Response:
-    report = request.form.get("report") or None
+    report, tenant = _scope()
     try:
-        switch.unhalt(engine(), report, stamp=request.form.get("stamp"))
-        flash(f"The halt on {report or 'all sending'} is lifted.")
+        switch.unhalt(engine(), report, tenant=tenant, stamp=request.form.get("stamp"))
+        flash(f"The halt on {switch.scope_text(report, tenant)} is lifted.")
     except ConflictError as error:
         flash(str(error), "bad")
     return redirect(url_for(".show"), 303)

@@ -1,0 +1,50 @@
+"""Reading through subscriptions for no longer than a request may take."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import NamedTuple
+
+from hourhand.model import Subscription
+from hourhand.ports import Clock, Page
+
+PAGE = 1000
+MOST_READ = 100_000
+LONGEST = timedelta(seconds=10)
+"""Of one search. The API's gateway gives up after 30."""
+
+Read = Callable[[str | None, int], Page[Subscription]]
+
+
+class Walk(NamedTuple):
+    matches: list[Subscription]
+    read: int
+    next: str | None
+
+
+class Bound:
+    """What is left of one search's time and reading."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock, self._deadline, self._left = clock, clock.now() + LONGEST, MOST_READ
+
+    @property
+    def spent(self) -> bool:
+        return self._left <= 0 or self._clock.now() >= self._deadline
+
+    def walk(
+        self, read: Read, wanted: Callable[[Subscription], bool], after: str | None, room: int
+    ) -> Walk:
+        """Read on until `room` are found, leaving out deleted ones. It reads at least one page."""
+        matches: list[Subscription] = []
+        count, size = 0, PAGE
+        while True:
+            items, following = read(after, size)
+            hits = [n for n, each in enumerate(items) if wanted(each) and not each.deleted]
+            if len(hits) > (left := room - len(matches)):
+                size = hits[left - 1] + 1  # Only the end of a page has a token to go on from.
+                continue
+            matches += [items[n] for n in hits]
+            count, after, size = count + len(items), following, PAGE
+            self._left -= len(items)
+            if after is None or len(matches) == room or self.spent:
+                return Walk(matches, count, after)
