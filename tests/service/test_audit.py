@@ -87,7 +87,8 @@ def test_it_says_what_it_could_not_judge():
     subscriptions.pause(world.engine, KEY)
     assert audited(world, date(2027, 1, 18)) == ([], {"inactive": 1})
     subscriptions.resume(world.until("01-22 12:00").engine, KEY)
-    assert audited(world, date(2027, 1, 18)) == ([], {"before_change": 1})
+    assert audited(world, date(2027, 1, 18)) == ([], {"inactive": 1})
+    assert audited(running("01-06 12:00"), date(2027, 1, 2)) == ([], {"before_change": 1})
 
 
 def test_a_date_that_business_days_moved_after_it_was_sent_is_no_hole():

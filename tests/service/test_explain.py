@@ -105,7 +105,7 @@ def test_a_pause_is_not_blamed_for_a_date_that_is_merely_unknown():
     paused(world)
     assert told(world, "2027-01-02").verdict == "before_change"
     assert told(world, "monday").notes == []
-    assert "paused" in told(world).notes[0]
+    assert told(world).summary.endswith("Paused since 2027-01-06 08:00:00 local by an operator.")
 
 
 def test_a_date_that_went_out_under_another_points_to_it():

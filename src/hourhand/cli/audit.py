@@ -29,7 +29,7 @@ _COLUMNS = [
 ]
 _UNJUDGED = {
     Unjudged.INACTIVE: "paused, unsubscribed or deleted",
-    Unjudged.BEFORE_CHANGE: "dates before the latest create, resume or change of schedule",
+    Unjudged.BEFORE_CHANGE: "dates before they were created, or whose terms are not recorded",
     Unjudged.BEFORE_CUTOFF: "dates before the cut-off of a restored ledger",
     Unjudged.PAST_RETENTION: "dates older than the ledger can answer for",
 }
@@ -81,7 +81,7 @@ def backfill(
     """Send missed dates: holes, and deliveries that were skipped as superseded or expired.
 
     Each goes under its normal key, so running this twice sends nothing twice. With ACCOUNT, dates
-    from before the subscription was created, resumed or rescheduled count as missed too.
+    that were paused, or precede the subscription or its history, count as missed too.
 
     \b
     hourhand backfill --report daily-summary --date 2027-03-08 --dry-run

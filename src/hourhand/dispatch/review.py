@@ -18,6 +18,7 @@ from hourhand.model import (
     State,
     Status,
     Subscription,
+    Terms,
     changed,
 )
 
@@ -85,7 +86,7 @@ def without_floods(
     return settled(engine, row, State.SKIPPED, reason, now) if reason else row
 
 
-def stopped(subscription: Subscription) -> Reason | None:
+def stopped(subscription: Subscription | Terms) -> Reason | None:
     """Why a subscription sends nothing."""
     if subscription.deleted:
         return Reason.DELETED

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hourhand.dispatch.overdue import Cause, Stage
 from hourhand.dispatch.transitions import HANGING_HOST, SLOW_HOST
-from hourhand.model import Origin, Reason
+from hourhand.model import Actor, Origin, Reason
 
 REASONS = {
     Reason.SUPERSEDED: "newer deliveries had come due before it could go, and the report's "
@@ -45,6 +45,14 @@ ORIGINS = {
     Origin.SEND_NOW: "It was asked for outside the schedule",
 }
 """Why a delivery became ready at another time than it was due."""
+
+ACTORS = {
+    Actor.API: "the API",
+    Actor.IMPORT: "an import",
+    Actor.OPERATOR: "an operator",
+    Actor.RECIPIENT: "the recipient",
+    Actor.PROVIDER: "the webhook's receiver",
+}
 
 _STAGES: dict[str, str] = {
     Stage.NOT_STAGED: "not staged by any tick",

@@ -8,10 +8,10 @@ from functools import partial
 
 from msgspec import Struct
 
-from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.replan import ZONE_SPREAD
 from hourhand.errors import HourhandError, UnreadableError
-from hourhand.model import State, Subscription, SubscriptionKey
+from hourhand.model import State, SubscriptionKey
 from hourhand.ports import Store
 from hourhand.records.unreadable import unreadable_records
 from hourhand.service.deliveries.calendars import (
@@ -19,11 +19,13 @@ from hourhand.service.deliveries.calendars import (
     Span,
     Twins,
     absence,
-    occurrences_in,
+    is_revoked,
     paired,
+    planned_in,
     subscriptions_page,
 )
 from hourhand.service.deliveries.finding import Selection
+from hourhand.service.deliveries.spells import Past, Planned, midnight, read_pasts
 from hourhand.service.tokens import every_step
 
 
@@ -72,39 +74,43 @@ def step(engine: Engine, selection: Selection, after: str | None = None) -> Audi
     states: Counter[State] = Counter()
     unjudged: set[tuple[Unjudged, object]] = set()
 
-    def owed(subscription: Subscription) -> Iterator[tuple[Subscription, Occurrence]]:
+    def owed(past: Past) -> Iterator[Planned]:
+        subscription = past.subscription
         if not subscription.active:
             unjudged.add((Unjudged.INACTIVE, subscription.key))
-            return
+            if subscription.changed_at < midnight(span.first) - ZONE_SPREAD:
+                return
         if min(selection.first or span.first, span.last) < span.horizon.date():
             unjudged.add((Unjudged.PAST_RETENTION, subscription.key))
         problem = subscription.problem
         try:
-            for each in occurrences_in(Schedule.load(subscription.schedule), span):
-                if each.due_at >= span.horizon:
-                    yield subscription, each
+            for each in planned_in(past, span):
+                if each.occurrence.due_at >= span.horizon:
+                    yield each
                 else:
                     unjudged.add((Unjudged.PAST_RETENTION, subscription.key))
         except HourhandError as error:
             problem = problem or str(error)
-        if problem:
+        if problem and subscription.active:
             findings.append(Finding(Absence.SET_ASIDE, *subscription.key, detail=problem))
 
     twins = Twins(engine, span.first)
-    due = (each for subscription in subscriptions for each in owed(subscription))
-    for subscription, occurrence, key, row in paired(engine, due):
-        why = None if row else absence(engine, subscription, occurrence)
+    pasts = read_pasts(engine.store, subscriptions, span.first, span.now)
+    for planned, row in paired(engine, (each for past in pasts for each in owed(past))):
+        if row and is_revoked(row, planned):
+            row = None
+        why = None if row else absence(engine.settings, planned)
         if why in (Absence.HOLE, Absence.NOT_STAGED):
             try:
-                row = twins.of(subscription, occurrence)
+                row = twins.of(planned)
             except UnreadableError:
                 continue  # Its row may be the unreadable one, which is a finding of its own.
         if row:
             states[row.state] += 1
         elif why is Absence.HOLE or why is Absence.NOT_STAGED:
-            findings.append(Finding(why, *key[:5], occurrence.due_at))
-        elif why is Absence.BEFORE_CHANGE or why is Absence.BEFORE_CUTOFF:
-            unjudged.add((Unjudged(why), subscription.key))
+            findings.append(Finding(why, *planned.key[:5], planned.occurrence.due_at))
+        elif why in (Absence.INACTIVE, Absence.BEFORE_CHANGE, Absence.BEFORE_CUTOFF):
+            unjudged.add((Unjudged(why), planned.subscription.key))
     if following is None:
         findings += _unreadable(engine.store, selection)
     causes = Counter(cause for cause, _ in unjudged)

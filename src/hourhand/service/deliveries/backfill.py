@@ -1,9 +1,9 @@
 """Backfill: send chosen missed dates, under their normal keys."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
-from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.transitions import staged
 from hourhand.errors import HourhandError, UnreadableError
@@ -23,14 +23,17 @@ from hourhand.service.deliveries.calendars import (
     Span,
     Twins,
     absence,
-    occurrences_in,
+    is_invented,
     paired,
+    planned_in,
     subscriptions_page,
 )
 from hourhand.service.deliveries.finding import Selection
+from hourhand.service.deliveries.spells import Past, Planned, read_pasts
 from hourhand.service.tokens import every_step
 
 _TOO_LATE = (Reason.SUPERSEDED, Reason.EXPIRED)
+_NOT_OWED = (Absence.INACTIVE, Absence.BEFORE_CHANGE, Absence.SENT_ELSEWHERE)
 _NOT_MISSED = "It is not a missed date: it was sent or decided, is not yet due, or was never owed."
 
 
@@ -44,7 +47,8 @@ def step(
     """Send the selection's holes, and its rows that were skipped as superseded or expired.
 
     Cancelled rows are sent too if `states` holds `cancelled`, or if their keys are named. A date
-    from before a subscription's latest change is a hole only if its account or key is named.
+    that was paused, or precedes the subscription or its history, is sent only if its account or key
+    is named. A time that was not in the schedule of its day is never sent.
     """
     if set(selection.states) - {State.SKIPPED, State.CANCELLED}:
         raise HourhandError(
@@ -91,25 +95,25 @@ class _Plan:
 
     def add(self, subscriptions: list[Subscription]) -> None:
         met: set[DeliveryKey] = set()
-        due = (each for subscription in subscriptions for each in self._due(subscription))
-        for subscription, occurrence, key, row in paired(self._engine, due):
-            met.add(key)
+        pasts = read_pasts(self._engine.store, subscriptions, self._span.first, self._span.now)
+        for planned, row in paired(self._engine, (e for past in pasts for e in self._due(past))):
+            met.add(planned.key)
             if row:
-                self._add_row(subscription, row)
-            elif self._chosen(key):
-                self._add_hole(subscription, occurrence)
+                self._add_row(planned.subscription, row)
+            elif self._chosen(planned.key):
+                self._add_hole(planned)
         # A row on a date that only an earlier schedule had takes a query, so must be asked for.
         for subscription in subscriptions if self._named else ():
             for row in self._engine.store.ledger(subscription.key, self._span.first):
                 if row.key not in met and not row.key.request and row.due_at <= self._span.now:
                     self._add_row(subscription, row)
 
-    def _due(self, subscription: Subscription) -> Iterator[tuple[Subscription, Occurrence]]:
+    def _due(self, past: Past) -> Iterator[Planned]:
+        subscription = past.subscription
         if not subscription.active and not self._named:
             return
         try:
-            for each in occurrences_in(Schedule.load(subscription.schedule), self._span):
-                yield subscription, each
+            yield from planned_in(past, self._span)
         except HourhandError as error:
             key = DeliveryKey(*subscription.key, self._span.first, 0)
             self.refused.append(Refusal(key, f"Its schedule cannot be evaluated. {error}"))
@@ -117,12 +121,16 @@ class _Plan:
     def _chosen(self, key: DeliveryKey) -> bool:
         return self._selection.spans(key.local_date) and (self._keys is None or key in self._keys)
 
-    def _add_hole(self, subscription: Subscription, occurrence: Occurrence) -> None:
-        why = absence(self._engine, subscription, occurrence)
-        if why in (Absence.BEFORE_CHANGE, Absence.SENT_ELSEWHERE) and not self._named:
+    def _add_hole(self, planned: Planned) -> None:
+        subscription, spell, occurrence = planned
+        if absence(self._engine.settings, planned) in _NOT_OWED and not self._named:
             return
-        now, schedule = self._span.now, Schedule.load(subscription.schedule)
-        row = staged(subscription, schedule, occurrence, now, now, Origin.BACKFILL)
+        # `_propose` names a ledger that cannot be read, and refuses the date.
+        with suppress(UnreadableError):
+            if self._twins.of(planned) or is_invented(planned, self._twins.ledger(subscription)):
+                return
+        now = self._span.now
+        row = staged(subscription, spell.schedule, occurrence, now, now, Origin.BACKFILL)
         self._propose(subscription, None, row)
 
     def _add_row(self, subscription: Subscription, row: Delivery) -> None:

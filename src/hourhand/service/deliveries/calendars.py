@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
 from hourhand.dispatch.review import twins
-from hourhand.dispatch.stage import horizon
+from hourhand.dispatch.stage import horizon, position, replaceable
 from hourhand.dispatch.transitions import staged
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, DeliveryKey, Subscription
+from hourhand.model import Delivery, Settings, State, Subscription
 from hourhand.ports import Page
 from hourhand.records.writes import read_apart
 from hourhand.service.deliveries.finding import Selection, reports_of
+from hourhand.service.deliveries.spells import Basis, Past, Planned, midnight
 
 READ_AT_ONCE = 1000
 DATES_PER_STEP = 7000
@@ -35,7 +37,9 @@ class Absence(StrEnum):
     SET_ASIDE = "set_aside"
     SENT_ELSEWHERE = "sent_elsewhere"
     BEFORE_CHANGE = "before_change"
-    """It lies before the latest create, resume or change of schedule, so may not have been owed."""
+    """It was past when it was created or scheduled, or the terms of its time are not recorded."""
+    INACTIVE = "inactive"
+    """The subscription was paused, unsubscribed or deleted at its time."""
     BEFORE_CUTOFF = "before_cutoff"
 
 
@@ -59,9 +63,7 @@ class Span(NamedTuple):
 
 
 class Pair(NamedTuple):
-    subscription: Subscription
-    occurrence: Occurrence
-    key: DeliveryKey
+    planned: Planned
     row: Delivery | None
 
 
@@ -79,7 +81,7 @@ def occurrences_in(schedule: Schedule, span: Span) -> Iterator[Occurrence]:
     """Those on the span's dates that have come due, on either side of the horizon."""
     if span.first > span.last:
         return
-    start = datetime.combine(span.first, time(), UTC) - timedelta(days=1)
+    start = midnight(span.first) - timedelta(days=1)
     try:
         for each in schedule.occurrences(start):
             if each.due_at > span.now or each.local_date > span.last + ZONE_SPREAD:
@@ -92,30 +94,61 @@ def occurrences_in(schedule: Schedule, span: Span) -> Iterator[Occurrence]:
         schedule.on_date(span.first)
 
 
-def paired(engine: Engine, due: Iterable[tuple[Subscription, Occurrence]]) -> Iterator[Pair]:
+def planned_in(past: Past, span: Span) -> list[Planned]:
+    return past.planned(span.first, span.last, partial(occurrences_in, span=span))
+
+
+def paired(engine: Engine, due: Iterable[Planned]) -> Iterator[Pair]:
     """Each occurrence with its row, read in batches. One whose row is unreadable is left out."""
     rest = iter(due)
-    while batch := list(islice(rest, READ_AT_ONCE)):
-        keys = [DeliveryKey(*owner.key, each.local_date, each.slot) for owner, each in batch]
-        rows = read_apart(engine.store.deliveries, keys)
-        for (owner, each), key in zip(batch, keys, strict=True):
+    while batch := [(each.key, each) for each in islice(rest, READ_AT_ONCE)]:
+        rows = read_apart(engine.store.deliveries, [key for key, _ in batch])
+        for key, each in batch:
             if key not in rows.unreadable:
-                yield Pair(owner, each, key, rows.found.get(key))
+                yield Pair(each, rows.found.get(key))
 
 
-def absence(engine: Engine, subscription: Subscription, occurrence: Occurrence) -> Absence:
-    """The subscription must be active, and have been read before the ledger."""
-    if subscription.last_sent and occurrence.local_date <= subscription.last_sent:
-        return Absence.SENT_ELSEWHERE
-    if engine.settings.cutoff and occurrence.due_at <= engine.settings.cutoff:
+def absence(settings: Settings, planned: Planned) -> Absence:
+    """The subscription must have been read before the ledger."""
+    subscription, spell, occurrence = planned
+    for last_sent in (subscription.last_sent, spell.revision.terms.last_sent):
+        if last_sent and occurrence.local_date <= last_sent:
+            return Absence.SENT_ELSEWHERE
+    if spell.stopped:
+        return Absence.INACTIVE
+    if settings.cutoff and occurrence.due_at <= settings.cutoff:
         return Absence.BEFORE_CUTOFF
-    place, cursor = (occurrence.anchor, occurrence.local_time), subscription.cursor
-    if place not in subscription.owed:
-        if occurrence.due_at <= subscription.owes_since:
-            return Absence.BEFORE_CHANGE
-        if cursor is None or place < cursor:
-            return Absence.HOLE
+    if not spell.recorded:
+        return Absence.BEFORE_CHANGE
+    if not _unstaged(planned):
+        return Absence.HOLE
     return Absence.SET_ASIDE if subscription.problem else Absence.NOT_STAGED
+
+
+def is_revoked(row: Delivery, planned: Planned) -> bool:
+    """Whether the row is a cancellation that later changes undid, and staging will replace."""
+    last_sent = planned.subscription.last_sent or date.min
+    return (
+        row.state is State.CANCELLED
+        and replaceable(row, planned.subscription.revision)
+        and row.key.local_date > last_sent
+        and _unstaged(planned)
+    )
+
+
+def is_invented(planned: Planned, rows: Iterable[Delivery]) -> bool:
+    """Where the terms are not recorded, a date's rows tell more of them than a later schedule."""
+    day = planned.occurrence.local_date
+    return planned.spell.basis is Basis.NOT_RECORDED and any(
+        row.key.local_date == day and not row.key.request for row in rows
+    )
+
+
+def _unstaged(planned: Planned) -> bool:
+    subscription, spell, occurrence = planned
+    place, cursor = position(occurrence), subscription.cursor
+    ahead = place in subscription.owed or (cursor is not None and place >= cursor)
+    return spell.present and spell.owes and ahead
 
 
 class Twins:
@@ -126,15 +159,20 @@ class Twins:
         self._owner: Subscription | None = None
         self._rows: list[Delivery] = []
 
-    def of(self, subscription: Subscription, occurrence: Occurrence) -> Delivery | None:
-        schedule = Schedule.load(subscription.schedule)
-        row = staged(subscription, schedule, occurrence, occurrence.due_at)
-        return self.of_row(subscription, row)
-
-    def of_row(self, subscription: Subscription, row: Delivery) -> Delivery | None:
+    def ledger(self, subscription: Subscription) -> list[Delivery]:
         if subscription is not self._owner:
             self._rows = self._store.ledger(subscription.key, self._since)
             self._owner = subscription
+        return self._rows
+
+    def of(self, planned: Planned) -> Delivery | None:
+        subscription, spell, occurrence = planned
+        row = staged(subscription, spell.schedule, occurrence, occurrence.due_at)
+        return next(iter(twins(spell.schedule, row, self.ledger(subscription))), None)
+
+    def of_row(self, subscription: Subscription, row: Delivery) -> Delivery | None:
+        """By the present schedule, as a worker would look for it."""
+        rows = self.ledger(subscription)
         with suppress(HourhandError):  # Set aside: no worker will send it either.
-            return next(iter(twins(Schedule.load(subscription.schedule), row, self._rows)), None)
+            return next(iter(twins(Schedule.load(subscription.schedule), row, rows)), None)
         return None

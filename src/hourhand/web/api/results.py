@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from hourhand.model import Origin, Reason, State
-from hourhand.service.deliveries import explain
+from hourhand.service.deliveries import explain, verdicts
 from hourhand.service.deliveries.calendars import Absence
 from hourhand.service.health.switch import Hold
 from hourhand.service.privacy.suppressions import Suppression
 
 Adjustment = Literal["gap", "fold"] | None
-Verdict = Annotated[str, Meta(extra_json_schema={"enum": [*explain.Verdict, *Absence]})]
+Verdict = Annotated[str, Meta(extra_json_schema={"enum": [*verdicts.Verdict, *Absence]})]
 
 
 class Problem(Struct, frozen=True, kw_only=True):

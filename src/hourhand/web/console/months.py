@@ -1,7 +1,6 @@
 """One subscription's month of local dates, each with how it went."""
 
 from calendar import monthrange
-from collections import defaultdict
 from contextlib import suppress
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Subscription
+from hourhand.service.deliveries.dates import Glance, glances
 from hourhand.web.console.views import LOOKS, look_of
 
 _DAY = timedelta(days=1)
@@ -49,21 +49,19 @@ def month_of(engine: Engine, subscription: Subscription, first: date | None) -> 
         before = first = today - (21 + today.weekday()) * _DAY
         after = last = first + 34 * _DAY
         title = f"{first.day} {first:%b} to {last.day} {last:%b %Y}"
-    found: dict[date, set[str]] = defaultdict(set)
-    for row in engine.store.ledger(subscription.key, first):
-        found[row.key.local_date].add(look_of(row))
+    found = glances(engine, subscription, first, last)
 
     def day(local_date: date) -> Day | None:
-        if not first <= local_date <= last:
-            return None
-        looks = [name for name in LOOKS if name in found[local_date]]
-        covered = subscription.last_sent and local_date <= subscription.last_sent
-        if schedule and subscription.active and not looks and not covered:
-            with suppress(HourhandError):  # Past the end of the holiday data.
-                if any(each.due_at > now for each in schedule.on_date(local_date)):
-                    looks = ["scheduled"]
-        return Day(local_date, looks)
+        return Day(local_date, _looks(found[local_date])) if local_date in found else None
 
     mondays = [first + n * _DAY for n in range(-first.weekday(), (last - first).days + 1, 7)]
     weeks = [[day(monday + n * _DAY) for n in range(7)] for monday in mondays]
     return Month(title, today, weeks, f"{before:%Y-%m}", f"{after:%Y-%m}")
+
+
+def _looks(glance: Glance) -> list[str]:
+    if found := {look_of(row) for row in glance.rows}:
+        return [name for name in LOOKS if name in found]
+    if glance.scheduled:
+        return ["scheduled"]
+    return [glance.stopped.value] if glance.stopped else []

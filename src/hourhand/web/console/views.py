@@ -25,6 +25,9 @@ LOOKS = {
     "cancelled": ("plain", "⊘"),
     "sent": ("good", "✓"),
     "scheduled": ("open", "○"),
+    "paused": ("plain", "="),
+    "unsubscribed": ("plain", "-"),
+    "deleted": ("plain", "·"),
 }
 
 _CODE = re.compile(r"`(hourhand [^`]+|[a-z_]+)`")

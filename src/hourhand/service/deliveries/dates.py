@@ -1,0 +1,48 @@
+"""One subscription's dates at a glance, for a calendar."""
+
+from collections import defaultdict
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from hourhand.dispatch.engine import Engine
+from hourhand.errors import HourhandError
+from hourhand.model import Delivery, Reason, Subscription
+from hourhand.service.deliveries.calendars import Absence, absence, is_revoked
+from hourhand.service.deliveries.spells import read_pasts
+
+
+class Glance(NamedTuple):
+    rows: list[Delivery]
+    scheduled: bool
+    """An occurrence is still to come."""
+    stopped: Reason | None
+    """What kept an occurrence from being sent, where that left no row."""
+
+
+def glances(
+    engine: Engine, subscription: Subscription, first: date, last: date
+) -> dict[date, Glance]:
+    """Each date from the first to the last, by the terms that held then."""
+    now = engine.clock.now()
+    [past] = read_pasts(engine.store, [subscription], first, now)
+    ledger: dict[date, dict[object, Delivery]] = defaultdict(dict)
+    for row in engine.store.ledger(subscription.key, first):
+        ledger[row.key.local_date][row.key] = row
+
+    def glance(day: date) -> Glance:
+        rows, scheduled, stopped = ledger[day], False, None
+        with suppress(HourhandError):  # It is set aside, or past the end of the holiday data.
+            for each in past.on_date(day):
+                if (row := rows.get(each.key)) and not is_revoked(row, each):
+                    continue
+                rows.pop(each.key, None)
+                why = absence(engine.settings, each)
+                if each.occurrence.due_at > now:
+                    scheduled |= why in (Absence.NOT_STAGED, Absence.SET_ASIDE)
+                elif why is Absence.INACTIVE:
+                    stopped = each.spell.stopped
+        return Glance(list(rows.values()), scheduled, stopped)
+
+    days = (first + timedelta(days=n) for n in range((last - first).days + 1))
+    return {day: glance(day) for day in days}

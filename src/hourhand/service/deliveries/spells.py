@@ -1,0 +1,182 @@
+"""Which terms held when. Explain, audit, backfill and the console judge a date through this."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime, time
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hourhand.calendar import Occurrence, Schedule
+from hourhand.dispatch.replan import ZONE_SPREAD
+from hourhand.dispatch.review import stopped
+from hourhand.dispatch.stage import position
+from hourhand.errors import HourhandError
+from hourhand.model import Actor, DeliveryKey, Reason, Revision, Subscription, Terms
+from hourhand.ports import Store
+from hourhand.records.history import notes_since, revisions
+
+ALWAYS, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+class Basis(Enum):
+    """How a spell is known. Unless it is recorded, its terms are only those of the next one."""
+
+    RECORDED = auto()
+    NOT_CREATED = auto()
+    NOT_RECORDED = auto()
+
+
+class Spell(NamedTuple):
+    """The time after `since`, and up to `until`, in which nothing changed what was owed."""
+
+    basis: Basis
+    revision: Revision
+    since: datetime
+    until: datetime
+    by: Actor | None = None
+
+    @property
+    def recorded(self) -> bool:
+        return self.basis is Basis.RECORDED
+
+    @property
+    def present(self) -> bool:
+        return self.until == FOREVER
+
+    @property
+    def stopped(self) -> Reason | None:
+        """Why it is known to have sent nothing."""
+        return stopped(self.revision.terms) if self.recorded else None
+
+    @property
+    def owes(self) -> bool:
+        return self.recorded and not self.stopped
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule.load(self.revision.terms.schedule)
+
+
+class Planned(NamedTuple):
+    """An occurrence of the schedule that held at its time."""
+
+    subscription: Subscription
+    """As it is now."""
+    spell: Spell
+    occurrence: Occurrence
+
+    @property
+    def key(self) -> DeliveryKey:
+        each = self.occurrence
+        return DeliveryKey(*self.subscription.key, each.local_date, each.slot)
+
+
+class Past:
+    """One subscription's spells, oldest first. Together they cover all of time."""
+
+    def __init__(self, subscription: Subscription, known: Sequence[Revision]) -> None:
+        self.subscription, self._revisions = subscription, known
+        self.spells = _joined(list(_spells(known, subscription.first_revision))[::-1])
+
+    def planned(
+        self, first: date, last: date, walk: Callable[[Schedule], Iterable[Occurrence]]
+    ) -> list[Planned]:
+        """One for each date and slot, in order. `walk` gives a schedule's occurrences in the range.
+
+        It raises if the present schedule cannot be evaluated. An earlier one then plans nothing.
+        """
+        start, end = midnight(first) - ZONE_SPREAD, midnight(last) + 2 * ZONE_SPREAD
+        found: dict[tuple[date, int], Planned] = {}
+        # Where an edit gave a slot two times, one that was owed counts, and of those the later.
+        for spell in sorted(self.spells, key=lambda each: (each.owes, each.recorded)):
+            if spell.until < start or spell.since > end:
+                continue
+            try:
+                for each in walk(spell.schedule):
+                    if self._falls_in(spell, each):
+                        found[each.local_date, each.slot] = Planned(self.subscription, spell, each)
+            except HourhandError:
+                if spell.present:
+                    raise
+        return sorted(found.values(), key=lambda each: each.occurrence.due_at)
+
+    def on_date(self, day: date) -> list[Planned]:
+        return self.planned(day, day, lambda schedule: schedule.on_date(day))
+
+    def spell_at(self, instant: datetime) -> Spell:
+        return next(each for each in self.spells if instant <= each.until)
+
+    def terms_at(self, instant: datetime) -> Terms:
+        """The nearest that are known."""
+        began = (each for each in reversed(self._revisions) if each.since < instant)
+        return next(began, self._revisions[0]).terms
+
+    def before(self, spell: Spell) -> Spell:
+        """Every recorded spell has one."""
+        return self.spells[self.spells.index(spell) - 1]
+
+    def after(self, spell: Spell) -> Spell:
+        """Every spell but the present one has one."""
+        return self.spells[self.spells.index(spell) + 1]
+
+    def _falls_in(self, spell: Spell, occurrence: Occurrence) -> bool:
+        if occurrence.due_at > spell.since:
+            return occurrence.due_at <= spell.until
+        # An edit still owes what it moved into the past.
+        place = (occurrence.local_date, occurrence.slot)
+        return spell.owes and (
+            any((each.local_date, each.slot) == place for each in spell.revision.carried)
+            or (spell.present and position(occurrence) in self.subscription.owed)
+        )
+
+
+def read_pasts(
+    store: Store, subscriptions: Sequence[Subscription], first: date, now: datetime
+) -> list[Past]:
+    """Good for dates from `first` on. Older spells are left unread, and pass for not recorded."""
+    notes = notes_since(store, subscriptions, midnight(first) - ZONE_SPREAD)
+    return [Past(each, revisions(each, notes[each.key], now)) for each in subscriptions]
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def _spells(known: Sequence[Revision], first_number: int) -> Iterator[Spell]:
+    """Newest first. Where clocks disagree about the order of two changes, the later one wins."""
+    edge, following = FOREVER, known[-1]
+    for revision in reversed(known):
+        until = min(revision.until or FOREVER, edge)
+        if until < edge:
+            yield from _gap(following, until, edge)
+        edge, following = min(revision.since, until), revision
+        yield Spell(Basis.RECORDED, revision, edge, until, revision.by)
+    if following.number == first_number:
+        yield Spell(Basis.NOT_CREATED, following, ALWAYS, edge)
+    else:
+        yield from _gap(following, ALWAYS, edge)
+
+
+def _gap(following: Revision, since: datetime, until: datetime) -> Iterator[Spell]:
+    """An active revision vouches for its schedule back to `owes_since`, with or without history."""
+    if not stopped(following.terms) and following.owes_since < until:
+        vouched = max(following.owes_since, since)
+        yield Spell(Basis.RECORDED, following, vouched, until)
+        until = vouched
+    if since < until:
+        yield Spell(Basis.NOT_RECORDED, following, since, until)
+
+
+def _joined(spells: list[Spell]) -> list[Spell]:
+    """A new name or address begins no spell: the cursor goes straight on through it."""
+
+    def owing(spell: Spell) -> object:
+        terms = spell.revision.terms
+        return spell.basis, spell.stopped, terms.schedule, terms.last_sent
+
+    joined = spells[:1]
+    for spell in spells[1:]:
+        if owing(spell) == owing(joined[-1]):
+            joined[-1] = joined[-1]._replace(revision=spell.revision, until=spell.until)
+        else:
+            joined.append(spell)
+    return joined
