@@ -47,11 +47,11 @@ def test_a_message_comes_again_unless_it_is_renewed_or_acknowledged(queues):
 
 
 def test_a_file_of_a_newer_format_is_refused_untouched(tmp_path):
-    SqliteStore(tmp_path / "db").database.rows("PRAGMA user_version = 2")
+    SqliteStore(tmp_path / "db").database.rows("PRAGMA user_version = 3")
 
-    with pytest.raises(HourhandError, match="format 2"):
+    with pytest.raises(HourhandError, match=r"format 3.*Upgrade"):
         SqliteStore(tmp_path / "db")
-    assert sqlite3.connect(tmp_path / "db").execute("PRAGMA user_version").fetchone() == (2,)
+    assert sqlite3.connect(tmp_path / "db").execute("PRAGMA user_version").fetchone() == (3,)
 
 
 def test_a_file_that_is_no_database_is_named(tmp_path):

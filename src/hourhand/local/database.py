@@ -9,61 +9,53 @@ from pathlib import Path
 from typing import Any
 
 from hourhand.errors import HourhandError
+from hourhand.local import schema
+from hourhand.model import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 BUSY_SECONDS = 60
-
-_RECORD = """id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, stamp INTEGER NOT NULL,
-    body BLOB NOT NULL, expires_at INTEGER"""
-_SCHEMA = [
-    f"CREATE TABLE subscriptions ({_RECORD}, at INTEGER)",
-    f"CREATE TABLE deliveries ({_RECORD}, lane TEXT, at INTEGER)",
-    f"CREATE TABLE notes ({_RECORD})",
-    "CREATE INDEX due ON subscriptions (at) WHERE at IS NOT NULL",
-    "CREATE INDEX lanes ON deliveries (lane, at) WHERE lane IS NOT NULL",
-    *(
-        f"CREATE INDEX {table}_expiry ON {table} (expires_at) WHERE expires_at IS NOT NULL"
-        for table in ("subscriptions", "deliveries", "notes")
-    ),
-    """CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, report TEXT NOT NULL,
-        ready_at INTEGER NOT NULL, holder INTEGER, size INTEGER NOT NULL, body BLOB NOT NULL)""",
-    "CREATE INDEX ready ON jobs (report, ready_at)",
-    "CREATE INDEX held ON jobs (report, holder) WHERE holder IS NOT NULL",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-]
+OLDEST_SQLITE = (3, 33)
+"""For `UPDATE ... FROM`."""
+FENCE = "this_file_has_been_migrated_so_restart_with_the_newer_hourhand"
+"""An SQL function that release 0.1.0 lacks. See `migration`."""
 
 
 class Database:
     """One connection, which threads take turns with. Other processes may share the file."""
 
     def __init__(self, path: Path | str) -> None:
-        self._lock = threading.RLock()
-        self.on_disk = path != ":memory:"
+        self.lock = threading.RLock()
+        self._path, self.on_disk = path, path != ":memory:"
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise HourhandError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Hourhand needs "
+                "{}.{} or later. Use a newer Python or system.".format(*OLDEST_SQLITE)
+            )
         try:
             if self.on_disk and not Path(path).exists():
                 Path(path).touch(mode=0o600)
             self._connection = sqlite3.connect(
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
-            self._prepare(path)
+            self._prepare()
         except (OSError, sqlite3.DatabaseError) as error:
             raise HourhandError(f"{path} cannot be opened as a Hourhand store: {error}.") from None
 
-    def _prepare(self, path: Path | str) -> None:
+    def _prepare(self) -> None:
         # FULL: a `sending` mark that a power cut rolled back would send its mail a second time.
         self.rows("PRAGMA synchronous = FULL")
         self.rows("PRAGMA secure_delete = ON")
         self.rows("PRAGMA cache_size = -32000")
-        if self._version() == 0:
+        self._connection.create_function(FENCE, 0, lambda: None)
+        if self.format() == 0:
             with self.transaction():
-                for statement in _SCHEMA if self._version() == 0 else ():
-                    self.rows(statement)
-        if (version := self._version()) != FORMAT_VERSION:
-            raise HourhandError(
-                f"{path} is in format {version}, and this Hourhand reads format {FORMAT_VERSION}. "
-                "Upgrade Hourhand."
-            )
+                if self.format() == 0:
+                    self._create()
         self._use_wal()
+
+    def _create(self) -> None:
+        tables = [each for shape in schema.SHAPES for each in shape.statements(shape.name)]
+        for statement in (*tables, *schema.JOBS, f"PRAGMA user_version = {FORMAT_VERSION}"):
+            self.rows(statement)
 
     def _use_wal(self) -> None:
         # The switch ignores the busy timeout, and two processes may open a new file at once.
@@ -77,23 +69,39 @@ class Database:
                 with self.transaction():
                     pass
 
-    def _version(self) -> int:
-        return int(self.rows("PRAGMA user_version")[0][0])
+    def format(self) -> int:
+        """As the file is now: another process may have migrated it."""
+        version: int = self.rows("PRAGMA user_version")[0][0]
+        if version > FORMAT_VERSION:
+            raise HourhandError(
+                f"{self._path} is in format {version}, and this Hourhand knows formats up to "
+                f"{FORMAT_VERSION}. Upgrade Hourhand."
+            )
+        return version
+
+    def schema_version(self) -> int:
+        """Changes whenever any process changes a table's definition."""
+        return int(self.rows("PRAGMA schema_version")[0][0])
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
-        with self._lock:
+        with self.lock:
             return self._connection.execute(sql, values).fetchall()
 
     def change(self, sql: str, values: Sequence[object] = ()) -> int:
         """Returns how many rows changed."""
-        with self._lock:
+        with self.lock:
             return self._connection.execute(sql, values).rowcount
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._lock, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            yield
+        """One that begins within another is part of that one."""
+        with self.lock:
+            if self._connection.in_transaction:
+                yield
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                yield
 
     def rewrite(self) -> None:
         """Leave nothing but live rows on disk. Other writers wait meanwhile.
@@ -112,5 +120,5 @@ class Database:
             time.sleep(0.05)
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._connection.close()

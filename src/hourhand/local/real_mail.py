@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hourhand.local.layouts import Documents
 from hourhand.local.store import SqliteStore
 from hourhand.model import OUTBOX, OUTBOX_ID_GLOB, Delivery, Note, Policy
 from hourhand.observers import Observers
@@ -10,11 +11,15 @@ from hourhand.records.notes import REAL_MAIL
 from hourhand.records.writes import put_note, read_note
 
 # The text is searched, not parsed: this reads the whole ledger of a store that has sent none.
-_MAILED_ROW = f"""SELECT 1 FROM deliveries
+_MAILED_DOCUMENT = f"""SELECT 1 FROM deliveries
     WHERE instr(body, '"accepted_at":"')
     AND CAST(body AS TEXT) NOT GLOB '*"provider_id":"{OUTBOX_ID_GLOB}"*'
     AND (instr(body, '"via":"') OR instr(body, '"provider_id":"')
         OR json_extract(key, '$[1]') IN ({{reports}}))
+    LIMIT 1"""
+_MAILED_ROW = f"""SELECT 1 FROM deliveries
+    WHERE accepted_at IS NOT NULL AND provider_id NOT GLOB '{OUTBOX_ID_GLOB}'
+    AND (via != '' OR provider_id != '' OR report IN ({{reports}}))
     LIMIT 1"""
 
 
@@ -44,5 +49,9 @@ def has_sent_real_mail(store: SqliteStore, policies: Iterable[Policy]) -> bool:
     if read_note(store, REAL_MAIL):
         return True
     reports = [each.name for each in policies if each.channel == "email"]
-    sql = _MAILED_ROW.format(reports=",".join("?" * len(reports)))
-    return bool(store.database.rows(sql, reports))
+
+    def read(layout: object) -> bool:
+        sql = _MAILED_DOCUMENT if isinstance(layout, Documents) else _MAILED_ROW
+        return bool(store.database.rows(sql.format(reports=",".join("?" * len(reports))), reports))
+
+    return store.deliveries.reading(read)

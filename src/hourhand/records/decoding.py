@@ -45,14 +45,18 @@ class Decoder(Generic[Record]):
         self._record = record
         self._key = msgspec.json.Decoder(record.__annotations__["key"])
 
-    def each(self, stored: Iterable[tuple[bytes, bytes | str]]) -> Decoded[Record]:
-        """From the JSON of each key and of its record."""
+    def each(
+        self,
+        stored: Iterable[tuple[bytes, Any]],
+        read: Callable[[type[Record], Any, Any], Record] = from_format_1,
+    ) -> Decoded[Record]:
+        """From the JSON of each key, and its record as stored. `read` may raise a ValueError."""
         decoded: Decoded[Record] = Decoded([], [])
         for key_json, body in stored:
             if (key := self.key(key_json)) is None:
                 continue
             try:
-                record = from_format_1(self._record, key, body)
+                record = read(self._record, key, body)
             except ValueError as error:
                 decoded.unreadable.append(Unreadable(self._table, key, str(error)))
             else:

@@ -1,0 +1,222 @@
+"""How a table's rows hold its records: as documents in format 1, and as columns in format 2.
+
+Either way SQLite gives a row out as one piece of JSON, which is the quickest way to a record.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import is_not
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import astuple
+
+from hourhand.local import statements
+from hourhand.local.columns import Column, Kind, json_text
+from hourhand.local.database import Database
+from hourhand.local.schema import ADDRESS, EXPIRY, KEPT, Lookup, Shape
+from hourhand.local.statements import Values
+from hourhand.model import Note, Record
+from hourhand.records.formats import from_fields, from_format_1, to_fields, to_format_1
+
+_KEPT_MARK = "1"
+"""Begins a row's JSON where that is a document of format 1."""
+
+
+class Documents(Generic[Record]):
+    """Each read names `body`, and so fails once another process has migrated the file."""
+
+    json = "CAST(body AS BLOB)"
+    expiry = "expires_at"
+    quick = False
+
+    def __init__(self, database: Database, shape: Shape[Record]) -> None:
+        self._database, self._table = database, shape.name
+        self._lookups = {
+            self.expiry if each is EXPIRY else each.column.name: each.value
+            for each in shape.lookups
+            if each is not ADDRESS
+        }
+
+    def read(self, table: type[Record], key: Any, stored: bytes | str) -> Record:
+        return from_format_1(table, key, stored)
+
+    def read_all(self, joined: bytes, count: int) -> list[Record] | None:
+        return None
+
+    def insert(self, records: Sequence[Record]) -> int:
+        values = self._values([(None, each) for each in records])
+        return statements.insert(self._database, self._table, {"key": _keys(records), **values})
+
+    def update(self, changes: Sequence[tuple[Record, Record]]) -> int:
+        return _update(self._database, self._table, changes, self._values(changes))
+
+    def _values(self, changes: Sequence[tuple[Record | None, Record]]) -> Values:
+        return {
+            "stamp": [new.stamp for _, new in changes],
+            "body": [to_format_1(new, old) for old, new in changes],
+            **{name: [value(new) for _, new in changes] for name, value in self._lookups.items()},
+        }
+
+
+class Columns(Generic[Record]):
+    """Making one adds to the table the columns that it lacks."""
+
+    expiry = EXPIRY.column.name
+
+    def __init__(self, database: Database, shape: Shape[Record], table: str) -> None:
+        self._database, self._table = database, table
+        self._shape: Shape[Record] = shape
+        self._fields = shape.field_columns
+        self._key_parts = shape.key_columns
+        self._foreign = _align(database, table, shape.columns)
+        self._typed = shape.record is not Note
+        """Every record is of one type, and the columns are all its fields."""
+        self.quick = self._typed and not self._foreign
+        """Whether `read_all` can be used."""
+        self._decoder = msgspec.json.Decoder(list[shape.record])  # type: ignore[name-defined]
+        by_name = {each.name: each for each in self._fields}
+        self._in_order = [by_name.get(name) for name in shape.record.__struct_fields__]
+        self._defaults = [each and each.default for each in self._in_order]
+        members = [each.member for each in (*self._fields, *self._foreign)]
+        members.append(f"""',"unknown":' || {shape.rest}""")
+        row = f"""printf('{{"key":%s{"%s" * len(members)}}}', key, {", ".join(members)})"""
+        self.json = f"CAST(ifnull('{_KEPT_MARK}' || {KEPT}, {row}) AS BLOB)"
+
+    def read(self, table: type[Record], key: Any, stored: bytes | str) -> Record:
+        assert isinstance(stored, bytes)
+        if stored.startswith(_KEPT_MARK.encode()):
+            return from_format_1(table, key, stored[1:])
+        fields = msgspec.json.decode(stored, type=dict[str, Any])
+        rest = msgspec.convert(fields.pop("unknown", {}), dict[str, Any])
+        return from_fields(table, key, fields | rest)
+
+    def read_all(self, joined: bytes, count: int) -> list[Record] | None:
+        """From the JSON of `count` rows, with commas between. None if any of them needs `read`."""
+        try:
+            records: list[Record] = self._decoder.decode(b"[%b]" % joined)
+        except ValueError:
+            return None
+        return records if len(records) == count and self._plain(records) else None
+
+    def insert(self, records: Sequence[Record], row_ids: Sequence[int] = ()) -> int:
+        if self._plain(records):
+            values = self._differing(records, [self._defaults] * len(records))
+        else:
+            values = self._whole([(None, each) for each in records])
+        values |= self._key_values([each.key for each in records])
+        values |= _looked_up(self._shape.lookups, records, skip_nulls=True)
+        if row_ids:
+            values["row_id"] = row_ids
+        return statements.insert(self._database, self._table, values)
+
+    def update(self, changes: Sequence[tuple[Record, Record]]) -> int:
+        olds, news = [old for old, _ in changes], [new for _, new in changes]
+        lookups, written = _looked_up(self._shape.lookups, news), 0
+        if self._plain(olds + news):
+            values = self._differing(news, map(astuple, olds)) | lookups
+            # Unless its columns are all that a row holds, `old` does not say what is in them.
+            regular = f"{KEPT} IS NULL AND {self._shape.rest} IS NULL"
+            written = _update(self._database, self._table, changes, values, regular)
+            if written == len(changes):
+                return written
+        values = self._whole(changes) | lookups
+        return written + _update(self._database, self._table, changes, values)
+
+    def keep(self, row_id: int, parts: Any, source: str) -> None:
+        """Take over from a table in format 1 a row that cannot be read, just as it is.
+
+        `parts` is its key, if that can be read. It keeps its place in the indexes.
+        """
+        copied = {"row_id": "id", "key": "key", "stamp": "stamp", KEPT: "body"}
+        copied[self.expiry] = Documents.expiry
+        names = {each.column.name for each in self._shape.lookups if each is not ADDRESS}
+        copied |= {name: name for name in names - {self.expiry}}
+        given: Values = {each.quoted: [None] for each in self._fields if each.name != "stamp"}
+        if parts:
+            given |= self._key_values([parts])
+            del given["key"]
+        self._database.change(
+            f"INSERT INTO {self._table} ({', '.join([*copied, *given])}) "
+            f"SELECT {', '.join([*copied.values(), *'?' * len(given)])} FROM {source} WHERE id = ?",
+            [*(value for (value,) in given.values()), row_id],
+        )
+
+    def _plain(self, records: Sequence[Record]) -> bool:
+        return self._typed and not any(each.unknown for each in records)
+
+    def _differing(self, records: Sequence[Record], others: Iterable[Sequence[Any]]) -> Values:
+        """The fields in which any record has another object than its counterpart.
+
+        Equality would not do: `{"n": 1}` equals `{"n": True}`.
+        """
+        rows = [astuple(each) for each in records]
+        masks = {tuple(map(is_not, row, other)) for row, other in zip(rows, others, strict=True)}
+        differs = masks.pop() if len(masks) == 1 else map(any, zip(*masks, strict=True))
+        return {
+            column.quoted: column.stored([row[at] for row in rows])
+            for at, column in compress(enumerate(self._in_order), differs)
+            if column
+        }
+
+    def _whole(self, changes: Sequence[tuple[Record | None, Record]]) -> Values:
+        rows = [to_fields(new, old) for old, new in changes]
+        values: Values = {
+            column.quoted: column.stored([row.pop(column.name, column.default) for row in rows])
+            for column in self._fields
+        }
+        for column in self._foreign:
+            values[column.quoted] = column.stored([row.pop(column.name, None) for row in rows])
+        values[self._shape.rest] = [json_text(row) if row else None for row in rows]
+        return values | {KEPT: [None] * len(rows)}
+
+    def _key_values(self, keys: Sequence[Any]) -> Values:
+        parts = zip(self._key_parts, zip(*keys, strict=True), strict=True)
+        values: Values = {column.quoted: column.stored(part) for column, part in parts}
+        return values | {"key": [json_text(key) for key in keys]}
+
+
+def _keys(records: Iterable[Record]) -> list[str]:
+    return [json_text(each.key) for each in records]
+
+
+def _update(
+    database: Database,
+    table: str,
+    changes: Sequence[tuple[Record, Record]],
+    values: Values,
+    condition: str = "TRUE",
+) -> int:
+    keys, stamps = _keys(new for _, new in changes), [old.stamp for old, _ in changes]
+    return statements.update(database, table, keys, stamps, values, condition)
+
+
+def _looked_up(
+    lookups: Sequence[Lookup], records: Sequence[Record], *, skip_nulls: bool = False
+) -> Values:
+    values: Values = {each.column.name: list(map(each.value, records)) for each in lookups}
+    if skip_nulls:
+        return {name: each for name, each in values.items() if each.count(None) < len(records)}
+    return values
+
+
+def _align(database: Database, table: str, wanted: Sequence[Column]) -> list[Column]:
+    """Add the columns that the table lacks, and return those that a later version has added."""
+
+    def present() -> dict[str, str]:
+        return dict(database.rows("SELECT name, type FROM pragma_table_info(?)", [table]))
+
+    found = present()
+    if any(each.name not in found for each in wanted):
+        with database.transaction():
+            found = present()
+            for column in wanted:
+                if column.name not in found:
+                    database.rows(f"ALTER TABLE {table} ADD COLUMN {column.definition}")
+    known = {"row_id", "key", *(each.name for each in wanted)}
+    kinds = {kind.value: kind for kind in Kind}
+    return [
+        Column(name, kinds[kind])
+        for name, kind in found.items()
+        if name not in known and kind in kinds
+    ]

@@ -1,0 +1,63 @@
+"""Statements that write many rows at once.
+
+Python gives up its interpreter lock at each step of SQLite, and a busy thread is slow to give it
+back. So a statement for each row would cost far more than its own work.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any, TypeVar
+
+from hourhand.local.database import Database
+
+T = TypeVar("T")
+
+ROWS_PER_STATEMENT = 250
+"""A statement takes 32,766 values, which allows rows of 131."""
+
+Values = dict[str, Sequence[Any]]
+"""By the name of a column, quoted if need be: its value in each row."""
+
+
+def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[at : at + ROWS_PER_STATEMENT] for at in range(0, len(items), ROWS_PER_STATEMENT))
+
+
+@lru_cache(maxsize=256)
+def placeholders(rows: int, columns: int) -> str:
+    return ",".join([f"({','.join('?' * columns)})"] * rows)
+
+
+def insert(database: Database, table: str, values: Values) -> int:
+    """Returns how many of the rows were new."""
+    start = f"INSERT INTO {table} ({','.join(values)}) VALUES "
+    return _run(database, start, list(values.values()), " ON CONFLICT DO NOTHING")
+
+
+def update(
+    database: Database,
+    table: str,
+    keys: Sequence[str],
+    stamps: Sequence[int],
+    values: Values,
+    condition: str = "TRUE",
+) -> int:
+    """Set these columns of the rows that still have their stamps. Returns how many had."""
+    start = _update_start(table, tuple(values))
+    end = f") AS new WHERE key = new.column1 AND stamp = new.column2 AND {condition}"
+    return _run(database, start, [keys, stamps, *values.values()], end)
+
+
+@lru_cache(maxsize=256)
+def _update_start(table: str, columns: tuple[str, ...]) -> str:
+    assignments = ",".join(f"{each}=new.column{n}" for n, each in enumerate(columns, start=3))
+    return f"UPDATE {table} SET {assignments} FROM (VALUES "
+
+
+def _run(database: Database, start: str, columns: list[Sequence[Any]], end: str) -> int:
+    changed = 0
+    for rows in chunks(list(zip(*columns, strict=True))):
+        sql = start + placeholders(len(rows), len(columns)) + end
+        changed += database.change(sql, list(chain.from_iterable(rows)))
+    return changed
