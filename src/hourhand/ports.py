@@ -116,7 +116,7 @@ class Store(Protocol):
 
         It goes on from where any earlier call stopped or was killed, does at least one page, and
         begins none after `deadline`, a `time.monotonic()`. Others may use the store meanwhile.
-        The first call raises `format`, and there is no way back.
+        Any call may raise `format`, and there is no way back.
         """
 
     def each_shard(self, read: Callable[[int], T]) -> list[T]:

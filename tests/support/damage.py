@@ -5,20 +5,20 @@ import msgspec
 from hourhand.aws import schema
 from hourhand.aws.attributes import to_value
 from hourhand.local.store import SqliteStore
+from tests.support import damage_sqlite
 
 
 def stored_text(store, table, key):
     """The record as it is stored, or None."""
     if isinstance(store, SqliteStore):
-        rows = store.database.rows(f"SELECT body FROM {table} WHERE key = ?", [_json(key)])
-        return rows[0][0] if rows else None
+        return damage_sqlite.stored_text(store, table, key)
     item = store._clients["dynamodb"].get_item(**_place(store, table, key), ConsistentRead=True)
     return _json(msgspec.to_builtins(item["Item"], order="sorted")) if "Item" in item else None
 
 
 def overwrite(store, table, key, text):
     if isinstance(store, SqliteStore):
-        store.database.change(f"UPDATE {table} SET body = ? WHERE key = ?", [text, _json(key)])
+        damage_sqlite.overwrite(store, table, key, text)
     else:
         name = getattr(store, table)._name
         store._clients["dynamodb"].put_item(TableName=name, Item=msgspec.json.decode(text))
@@ -26,11 +26,10 @@ def overwrite(store, table, key, text):
 
 def damage(store, table, key, /, **fields):
     """Give the record these fields or, with none, make it no record. Returns what it was."""
+    if isinstance(store, SqliteStore):
+        return damage_sqlite.damage(store, table, key, fields)
     good = stored_text(store, table, key)
-    if not isinstance(store, SqliteStore):
-        overwrite(store, table, key, _json(_damaged_item(msgspec.json.decode(good), fields)))
-        return good
-    overwrite(store, table, key, _json(msgspec.json.decode(good) | fields) if fields else good[:-9])
+    overwrite(store, table, key, _json(_damaged_item(msgspec.json.decode(good), fields)))
     return good
 
 

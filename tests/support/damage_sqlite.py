@@ -23,7 +23,8 @@ def overwrite(store, table, key, text):
     elif isinstance(text, bytes):
         _set(store, table, key, {getattr(store, table).shape.rest: text})
     else:
-        row, parts = ast.literal_eval(text), key._fields
+        row = ast.literal_eval(text)
+        parts = [each.name for each in getattr(store, table).shape.key_columns]
         _set(store, table, key, {name: row[name] for name in row if name not in parts})
 
 

@@ -57,6 +57,7 @@ COMMANDS: Commands = {
         "halt": ("switch:halt", "Stop all sending, or one report's, and lose nothing."),
         "unhalt": ("switch:unhalt", "Lift a halt."),
         "mend-clock": ("mend_clock:mend_clock", "Undo what a clock that was ahead recorded."),
+        "migrate": ("migrate:migrate", "Bring the store to the newest format."),
         "console": ("console:console", "Open a web console for support staff."),
         "secret": ("secret:secret", "Print a secret that your backend needs."),
     },

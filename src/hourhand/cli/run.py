@@ -8,6 +8,7 @@ from collections.abc import Callable
 import click
 
 from hourhand.cli.logs import log_to_stderr
+from hourhand.cli.migrate import migrate_machine
 from hourhand.cli.output import note, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.errors import HourhandError
@@ -32,6 +33,8 @@ def run(target: Target, outbox: bool) -> None:
     Mail goes to outbox/*.eml, or to the server in HOURHAND_SMTP_URL, such as
     smtp://user:password@mail.example.com:587. Once it has sent real mail, it will not start
     without a server unless given --outbox. Several processes may run in one folder.
+
+    A store in an earlier format is first copied and migrated, as by `hourhand migrate`.
     """
     if target.stack_option:
         raise HourhandError(
@@ -46,6 +49,7 @@ def run(target: Target, outbox: bool) -> None:
     _on_stop_signal(sys.exit)
     runner = target.machine.runner(outbox=outbox)
     target.announce()
+    migrate_machine(target.machine)
     _say_where_things_go(target.machine, outbox)
     log_to_stderr()
     sys.setswitchinterval(SWITCH_SECONDS)
