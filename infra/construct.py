@@ -20,7 +20,15 @@ from constructs import Construct
 from msgspec.structs import replace
 
 from hourhand.aws import limits
-from hourhand.aws.deployment import METADATA_KEY, Manifest, Resources, output_name, variable_name
+from hourhand.aws.deployment import (
+    FORMAT_OUTPUT,
+    METADATA_KEY,
+    Manifest,
+    Resources,
+    output_name,
+    variable_name,
+)
+from hourhand.model import FORMAT_VERSION
 from hourhand.project import load_project
 
 from .api import API_SECONDS, Api
@@ -181,6 +189,7 @@ class Hourhand(Construct):
         stack.add_metadata(METADATA_KEY, manifest.dump())
         for name, value in resources.named(output_name).items():
             CfnOutput(self, name, key=name, value=value)
+        CfnOutput(self, FORMAT_OUTPUT, key=FORMAT_OUTPUT, value=str(FORMAT_VERSION))
 
     @property
     def worker_role(self) -> iam.IRole:

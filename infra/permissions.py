@@ -38,6 +38,7 @@ class Permissions:
     def tick(self, tick: Function) -> None:
         # Tick, reconcile and worker remove a row that a stale scan staged for an erased account.
         self._tables(tick.role, subscriptions=WRITE, deliveries=REMOVE, notes=REMOVE)
+        self._migrate(tick.role)
         self._indexes(tick.role)
         self._enqueue(tick.role)
         # Not in the role's default policy: the function waits for that, which makes a cycle.
@@ -89,8 +90,14 @@ class Permissions:
     def operator(self, grantee: iam.IGrantable) -> None:
         self._service(grantee)
         self._send(grantee)  # For `send-test`.
-        actions = ["cloudformation:DescribeStacks", "cloudformation:GetTemplate"]
-        _allow(grantee, actions, [Stack.of(self.storage).stack_id])
+        self._migrate(grantee)
+        self._tables(grantee, subscriptions=["dynamodb:DescribeTable"])  # For `doctor`.
+        _allow(grantee, ["cloudformation:GetTemplate"], [Stack.of(self.storage).stack_id])
+
+    def _migrate(self, grantee: iam.IGrantable) -> None:
+        """Beyond reading and writing: to find every item, and to see that a deployment is over."""
+        self._tables(grantee, **{name: [SCAN] for name in schema.TABLES})
+        _allow(grantee, ["cloudformation:DescribeStacks"], [Stack.of(self.storage).stack_id])
 
     def _service(self, grantee: iam.IGrantable) -> None:
         """The operations that the API and the command line share."""
@@ -126,8 +133,8 @@ class Permissions:
     def _indexes(self, grantee: iam.IGrantable) -> None:
         arns = [
             f"{getattr(self.storage, name).table_arn}/index/{index.name}"
-            for name, index in schema.TABLES.items()
-            if index
+            for name, model in schema.TABLES.items()
+            for index in schema.indexes(model)
         ]
         _allow(grantee, ["dynamodb:Query"], arns)
 

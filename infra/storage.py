@@ -45,8 +45,8 @@ class Storage(Construct):
         tables = {
             name: dynamodb.Table.from_table_name(self, f"Existing{name}", getattr(existing, name))
             if existing
-            else self._table(name.title(), index, warm_writes if index else None)
-            for name, index in schema.TABLES.items()
+            else self._table(name.title(), schema.indexes(model), warm_writes)
+            for name, model in schema.TABLES.items()
         }
         self.subscriptions: dynamodb.ITable = tables["subscriptions"]
         self.deliveries: dynamodb.ITable = tables["deliveries"]
@@ -59,30 +59,30 @@ class Storage(Construct):
         )
 
     def _table(
-        self, id: str, index: schema.Index | None, warm_writes: int | None
+        self, id: str, indexes: list[schema.Index], warm_writes: int | None
     ) -> dynamodb.Table:
-        text, number = dynamodb.AttributeType.STRING, dynamodb.AttributeType.NUMBER
         warm = dynamodb.WarmThroughput(write_units_per_second=warm_writes) if warm_writes else None
         table = dynamodb.Table(
             self,
             id,
-            partition_key=dynamodb.Attribute(name=schema.GROUP, type=text),
-            sort_key=dynamodb.Attribute(name=schema.REST, type=text),
+            partition_key=_attribute(schema.KEYS.partition),
+            sort_key=_attribute(schema.KEYS.sort),
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             time_to_live_attribute=schema.EXPIRES,
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                 point_in_time_recovery_enabled=True
             ),
             encryption=dynamodb.TableEncryption.AWS_MANAGED,
-            warm_throughput=warm,
+            warm_throughput=warm if indexes else None,
             removal_policy=KEEP,
         )
-        if index:
+        # CloudFormation adds or removes only one index of a table in one update.
+        for index in indexes:
             kinds = dynamodb.ProjectionType
             table.add_global_secondary_index(
                 index_name=index.name,
-                partition_key=dynamodb.Attribute(name=schema.PART, type=text),
-                sort_key=dynamodb.Attribute(name=schema.INSTANT, type=number),
+                partition_key=_attribute(index.keys.partition),
+                sort_key=_attribute(index.keys.sort),
                 projection_type=kinds.INCLUDE if index.projected else kinds.KEYS_ONLY,
                 non_key_attributes=list(index.projected) or None,
                 warm_throughput=warm,
@@ -135,3 +135,8 @@ class Storage(Construct):
         bucket.policy.apply_removal_policy(KEEP)  # So that a bucket left behind still demands TLS.
         accept(bucket, "S1", "Access logs would keep a trace of an account after it is erased.")
         return bucket
+
+
+def _attribute(key: schema.Key) -> dynamodb.Attribute:
+    types = {"S": dynamodb.AttributeType.STRING, "N": dynamodb.AttributeType.NUMBER}
+    return dynamodb.Attribute(name=key.name, type=types[key.type])

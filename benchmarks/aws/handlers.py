@@ -138,9 +138,9 @@ def _feedback(stack: Cloud, rows: list[Delivery]) -> Usage:
 
 
 def _mean_size(stack: Cloud, table: str) -> float:
-    """With its entry in the index."""
+    """With its entries in the indexes."""
     latest = [write for write in stack.meter.stored.values() if write.table == table]
-    return mean(write.size + write.index_size for write in latest)
+    return mean(write.size + sum(each.size for each in write.entries.values()) for write in latest)
 
 
 def _plain(run: Run, count: int, mail_bytes: int) -> tuple[float, Usage]:

@@ -57,9 +57,10 @@ class _Loop:
     def stage(self, item: Any) -> None:
         key, due_at = {name: item[name] for name in (schema.GROUP, schema.REST)}, item["at"]["N"]
         delivery = key | {schema.REST: {"S": due_at}}
-        self._dynamodb.update_item(
+        leased = self._dynamodb.update_item(
             TableName=self._subscriptions,
             Key=key,
+            ReturnValues="ALL_NEW",
             UpdateExpression="SET leased = :until",
             ConditionExpression="attribute_not_exists(leased)",
             ExpressionAttributeValues={":until": {"N": str(int(time.time()) + LEASE_SECONDS)}},
@@ -69,7 +70,7 @@ class _Loop:
             Item=delivery | {"step": {"S": "pending"}},
             ConditionExpression="attribute_not_exists(step)",
         )
-        job = {"key": delivery, "to": json.loads(item[schema.RECORD]["S"])["to"]}
+        job = {"key": delivery, "to": leased["Attributes"]["to"]["S"]}
         self._sqs.send_message(QueueUrl=self._queue_url, MessageBody=json.dumps(job))
         self._dynamodb.update_item(
             TableName=self._subscriptions,

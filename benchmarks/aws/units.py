@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 
 from hourhand.aws import schema
 
-Item = dict[str, dict[str, str]]
+Item = dict[str, dict[str, Any]]
 
 WRITE_BYTES = 1024
 READ_BYTES = 4096
-INDEX_KEYS = (schema.GROUP, schema.REST, schema.PART, schema.INSTANT)
+INDEXES = {table: schema.indexes(model) for table, model in schema.TABLES.items()}
+
+
+class Entry(NamedTuple):
+    """What an index holds of an item."""
+
+    place: tuple[str, ...]
+    size: int
+    projected: tuple[str, ...]
 
 
 class Write(NamedTuple):
@@ -18,27 +26,42 @@ class Write(NamedTuple):
     """Its name in `schema.TABLES`."""
     key: tuple[str, str]
     size: int
-    place: tuple[str, str] | None
-    """Its key in the table's index."""
-    index_size: int
+    entries: dict[str, Entry]
+    """By index."""
     won: bool
     at: float
 
 
 def size_of(item: Item) -> int:
-    return sum(
-        len(name) + (len(value["S"].encode()) if "S" in value else ceil(len(value["N"]) / 2) + 1)
-        for name, value in item.items()
-    )
+    return sum(len(name.encode()) + _value_size(value) for name, value in item.items())
+
+
+def _value_size(value: dict[str, Any]) -> int:
+    [(kind, content)] = value.items()
+    match kind:
+        case "S":
+            return len(content.encode())
+        case "N":
+            return ceil(len(content) / 2) + 1
+        case "L":
+            return 3 + len(content) + sum(map(_value_size, content))
+        case "M":
+            return 3 + len(content) + size_of(content)
+    return 1
 
 
 def write_of(table: str, item: Item, won: bool, at: float) -> Write:
-    place, index_size = None, 0
-    if (index := schema.TABLES[table]) and schema.PART in item:
-        place = item[schema.PART]["S"], item[schema.INSTANT]["N"]
-        index_size = size_of({name: item[name] for name in (*INDEX_KEYS, *index.projected)})
+    entries = {}
+    for index in INDEXES[table]:
+        if all(key.name in item for key in index.keys):
+            names = {key.name for key in (*schema.KEYS, *index.keys)} | {*index.projected}
+            entries[index.name] = Entry(
+                tuple(text for key in index.keys for text in item[key.name].values()),
+                size_of({name: item[name] for name in names if name in item}),
+                tuple(str(item.get(name)) for name in index.projected),
+            )
     key = item[schema.GROUP]["S"], item[schema.REST]["S"]
-    return Write(table, key, size_of(item), place, index_size, won, at)
+    return Write(table, key, size_of(item), entries, won, at)
 
 
 def read_units(operation: str, request: dict[str, Any], answer: dict[str, Any]) -> float:
@@ -65,12 +88,15 @@ class WriteMeter:
         if not new.won:
             return units
         self.stored[new.table, new.key] = new
-        if index := schema.TABLES[new.table]:
-            before, after = _units(old.index_size if old else 0), _units(new.index_size)
-            if not old or old.place != new.place:
-                units[index.name] = before + after
-            elif index.projected:
-                units[index.name] = max(before, after)
+        for index in INDEXES[new.table]:
+            before, after = (
+                old.entries.get(index.name) if old else None,
+                new.entries.get(index.name),
+            )
+            sizes = [_units(entry.size) for entry in (before, after) if entry]
+            if before != after:
+                in_place = before and after and before.place == after.place
+                units[index.name] = max(sizes) if in_place else sum(sizes)
         return units
 
 

@@ -1,4 +1,4 @@
-"""Each minute: stage what is coming due, then publish the events that are waiting."""
+"""Each minute: stage what is coming due, publish waiting events, and go on with a migration."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -7,6 +7,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from hourhand.aws.invocation import Event, deadline, entry_point
 from hourhand.aws.limits import TICK_RESERVE
+from hourhand.aws.upgrade import migrate_when_safe
 from hourhand.aws.wiring import Stack, own_project_folder
 from hourhand.dispatch.tick import scan_shard, tick
 from hourhand.ports import Publisher
@@ -25,6 +26,8 @@ def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
     tick(stack.engine, scan_until, lambda shard: stack.invoke(itself, {"shard": shard}))
     if stack.engine.settings.publishes_events:
         _publish(stack, deadline(context, reserve=AFTER_PUBLISHING))
+    # Last, and only in time that the scan has left, so that it is over before the next tick.
+    migrate_when_safe(stack.store, stack.clients, stack.name, stack.engine.clock, scan_until)
 
 
 def _publish(stack: Stack, until: datetime) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from pynamodb.exceptions import PutError
 
-from hourhand.aws import schema, store
+from hourhand.aws import layout, schema
 from hourhand.aws.clients import UnfinishedBatchError
 from hourhand.aws.store import DynamoStore
 from hourhand.errors import HourhandError
@@ -108,12 +108,15 @@ def test_a_full_row_costs_one_write_unit_and_expires_on_time(clients, open_store
     table, requests = open_store().deliveries, watch(clients["dynamodb"], "PutItem")
     late = NOW + timedelta(microseconds=123_456)
     instants = ("started_at", "accepted_at", "delivered_at", "settled_at", "expires_at")
+    instants += ("period_start_at", "period_end_at")
     row = delivery(
         "0b9f6c1e-52c7-4d0e-9d55-7d1f4a3e8c21",
         "fleet-renewal-summary",
         state=State.SENT,
         reason=Reason.COMPLAINED,
         zone="America/Argentina/Buenos_Aires",
+        tenant="0b9f6c1e-52c7-4d0e-9d55-7d1f4a3e8c21",
+        via="ses",
         attempts=1,
         token=2**62,
         version="0123456789",
@@ -123,7 +126,7 @@ def test_a_full_row_costs_one_write_unit_and_expires_on_time(clients, open_store
     )
     insert(table, [row])
     item = requests[0]["Item"]
-    assert sum(len(name) + len(*value.values()) for name, value in item.items()) < 1024
+    assert sum(len(name) + len(str(*value.values())) for name, value in item.items()) < 1024
     assert item[schema.EXPIRES] == {"N": str(int(NOW.timestamp()) + 1)}
 
 
@@ -142,14 +145,14 @@ def test_fewer_shards_orphan_nothing(open_store):
 def test_a_running_process_learns_of_more_shards(open_store, monkeypatch):
     running = open_store(shards=2)
     open_store(shards=8)
-    monkeypatch.setattr(store, "LAYOUT_SECONDS", 0)
+    monkeypatch.setattr(layout, "LAYOUT_SECONDS", 0)
     assert running.shards == 8
 
 
 def test_tables_of_a_newer_format_are_refused(open_store):
     notes = open_store().notes
-    layout = notes.get([LAYOUT])[LAYOUT]
-    notes.swap([(layout, changed(layout, format=FORMAT_VERSION + 1))])
+    note = notes.get([LAYOUT])[LAYOUT]
+    notes.swap([(note, changed(note, format=FORMAT_VERSION + 1))])
     with pytest.raises(HourhandError, match="Upgrade Hourhand"):
         open_store()
 

@@ -139,7 +139,8 @@ def test_each_function_has_its_own_role_and_needs_no_reserved_concurrency(assemb
     [
         ("ses:SendEmail", {"Worker"}),
         ("s3:GetObject", {"Api"}),
-        ("dynamodb:Scan", {"Reconcile", "Api"}),
+        ("dynamodb:Scan", {"Tick", "Reconcile", "Api"}),
+        ("cloudformation:DescribeStacks", {"Tick"}),
         ("lambda:InvokeFunction", {"Tick"}),
         ("secretsmanager:GetSecretValue", {"Worker", "Feedback", "Api"}),
     ],

@@ -5,7 +5,8 @@ import uuid
 
 import pytest
 
-from hourhand.aws.deployment import METADATA_KEY, Manifest, Resources, output_name
+from hourhand.aws.deployment import FORMAT_OUTPUT, METADATA_KEY, Manifest, Resources, output_name
+from hourhand.model import FORMAT_VERSION
 from hourhand.project import load_project
 from tests.support import emulators
 from tests.support.cli import new_project
@@ -30,6 +31,7 @@ def moto_stack_name(tmp_path_factory):
         "Resources": {"Topic": {"Type": "AWS::SNS::Topic"}},
         "Outputs": {output_name(field): {"Value": value} for field, value in outputs.items()},
     }
+    template["Outputs"][FORMAT_OUTPUT] = {"Value": str(FORMAT_VERSION)}
     clients["cloudformation"].create_stack(StackName=name, TemplateBody=json.dumps(template))
     return name
 

@@ -19,9 +19,9 @@ def clients_of(emulator):
 def create_tables(clients):
     """Make the three tables, and give their names as `DynamoStore` takes them."""
     names = {table: f"{table}-{uuid.uuid4().hex}" for table in schema.TABLES}
-    for table, index in schema.TABLES.items():
+    for table, model in schema.TABLES.items():
         clients["dynamodb"].create_table(
-            **schema.definition(names[table], index), BillingMode="PAY_PER_REQUEST"
+            **schema.definition(names[table], model), BillingMode="PAY_PER_REQUEST"
         )
     for name in names.values():
         clients["dynamodb"].get_waiter("table_exists").wait(

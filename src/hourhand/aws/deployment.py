@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 
@@ -11,6 +11,7 @@ from hourhand.model import Policy, Settings
 MANIFEST_FILE = "manifest.json"
 PROJECT_FOLDER = "project"
 METADATA_KEY = "Hourhand"
+FORMAT_OUTPUT = "HourhandFormat"
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,6 +56,12 @@ class Resources(msgspec.Struct, frozen=True, kw_only=True):
     def read(cls, values: Mapping[str, str], naming: Callable[[str], str]) -> Self:
         found = {key: values[naming(key)] for key in cls.__struct_fields__ if naming(key) in values}
         return msgspec.convert(found, cls)
+
+
+def deployed_format(stack: Mapping[str, Any]) -> int:
+    """The newest that its functions read, from DescribeStacks. Release 0.1.0 did not say."""
+    outputs = {item["OutputKey"]: item["OutputValue"] for item in stack.get("Outputs", ())}
+    return int(outputs.get(FORMAT_OUTPUT, 1))
 
 
 def variable_name(field: str) -> str:

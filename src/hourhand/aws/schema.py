@@ -1,59 +1,98 @@
-"""The shape of the three tables, for the store that uses them and the stack that makes them.
+"""The shape of the three tables, read from their models, for the store and for the stack."""
 
-Attribute names are short because they count towards the kilobyte that one write unit buys.
-"""
-
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-GROUP = "pk"
-"""The account, or a note's kind."""
-REST = "sk"
-"""The rest of the key, as a JSON array."""
-RECORD = "record"
-STAMP = "stamp"
-EXPIRES = "ttl"
-PART = "part"
-"""An index's partition. A record without it is in no index."""
-INSTANT = "at"
-"""An index's order: microseconds since the epoch."""
+from pynamodb.attributes import Attribute
+from pynamodb.indexes import GlobalSecondaryIndex
+
+from hourhand.aws.models import DeliveryItem, NoteItem, StoredItem, SubscriptionItem
+
+GROUP = StoredItem.pk.attr_name
+REST = StoredItem.sk.attr_name
+RECORD = StoredItem.record.attr_name
+STAMP = StoredItem.stamp.attr_name
+EXPIRES = StoredItem.ttl.attr_name
+PART = StoredItem.part.attr_name
+INSTANT = StoredItem.at.attr_name
+ADDRESS = SubscriptionItem.to_lower.attr_name
+
+
+class Key(NamedTuple):
+    name: str
+    type: str
+    """`S` or `N`."""
+
+
+class Keys(NamedTuple):
+    partition: Key
+    sort: Key
 
 
 class Index(NamedTuple):
     name: str
+    keys: Keys
     projected: tuple[str, ...]
+    """Beside the keys."""
 
 
-DUE = Index("due", (RECORD,))
-# Keys only: a write that leaves the lane and `wake_at` alone then costs the index nothing.
-LANES = Index("lanes", ())
+def _keys(attributes: Iterable[Attribute[Any]]) -> Keys:
+    keys = [each for each in attributes if each.is_hash_key or each.is_range_key]
+    keys.sort(key=lambda each: each.is_range_key)
+    return Keys(*(Key(each.attr_name, each.attr_type) for each in keys))
 
-TABLES: dict[str, Index | None] = {"subscriptions": DUE, "deliveries": LANES, "notes": None}
+
+def _index(index: GlobalSecondaryIndex[Any]) -> Index:
+    meta = index.Meta
+    projected = meta.projection.non_key_attributes or ()
+    return Index(meta.index_name, _keys(meta.attributes.values()), tuple(projected))
 
 
-def definition(name: str, index: Index | None) -> dict[str, Any]:
+KEYS = _keys(StoredItem.get_attributes().values())
+DUE = _index(SubscriptionItem.due)
+BY_ADDRESS = _index(SubscriptionItem.by_address)
+LANES = _index(DeliveryItem.lanes)
+
+TABLES: dict[str, type[StoredItem]] = {
+    "subscriptions": SubscriptionItem,
+    "deliveries": DeliveryItem,
+    "notes": NoteItem,
+}
+
+
+def indexes(model: type[StoredItem]) -> list[Index]:
+    return [_index(each) for each in vars(model).values() if isinstance(each, GlobalSecondaryIndex)]
+
+
+def definition(name: str, model: type[StoredItem]) -> dict[str, Any]:
     """A table as CreateTable takes it and DescribeTable gives it."""
-    types = {GROUP: "S", REST: "S"} | ({PART: "S", INSTANT: "N"} if index else {})
+    found = indexes(model)
     table: dict[str, Any] = {
         "TableName": name,
-        "KeySchema": _keys(GROUP, REST),
-        "AttributeDefinitions": [
-            {"AttributeName": attribute, "AttributeType": kind} for attribute, kind in types.items()
-        ],
+        "KeySchema": _key_schema(KEYS),
+        "AttributeDefinitions": attribute_definitions(KEYS, *(index.keys for index in found)),
     }
-    if index:
-        projection = (
-            {"ProjectionType": "INCLUDE", "NonKeyAttributes": list(index.projected)}
-            if index.projected
-            else {"ProjectionType": "KEYS_ONLY"}
-        )
-        table["GlobalSecondaryIndexes"] = [
-            {"IndexName": index.name, "KeySchema": _keys(PART, INSTANT), "Projection": projection}
-        ]
+    if found:
+        table["GlobalSecondaryIndexes"] = [index_definition(index) for index in found]
     return table
 
 
-def _keys(partition: str, sort: str) -> list[dict[str, str]]:
+def attribute_definitions(*keys: Keys) -> list[dict[str, str]]:
+    distinct = dict.fromkeys(key for pair in keys for key in pair)
+    return [{"AttributeName": key.name, "AttributeType": key.type} for key in distinct]
+
+
+def index_definition(index: Index) -> dict[str, Any]:
+    projection = (
+        {"ProjectionType": "INCLUDE", "NonKeyAttributes": list(index.projected)}
+        if index.projected
+        else {"ProjectionType": "KEYS_ONLY"}
+    )
+    return {"IndexName": index.name, "KeySchema": _key_schema(index.keys), "Projection": projection}
+
+
+def _key_schema(keys: Keys) -> list[dict[str, str]]:
     return [
-        {"AttributeName": partition, "KeyType": "HASH"},
-        {"AttributeName": sort, "KeyType": "RANGE"},
+        {"AttributeName": keys.partition.name, "KeyType": "HASH"},
+        {"AttributeName": keys.sort.name, "KeyType": "RANGE"},
     ]

@@ -1,15 +1,25 @@
 """The store on DynamoDB: three tables, two of them with a sharded index."""
 
-import time
 import zlib
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hourhand.aws import schema
+from pynamodb.exceptions import QueryError
+
+from hourhand.aws import migration, schema
 from hourhand.aws.clients import Clients
-from hourhand.aws.table import DynamoTable, Place
-from hourhand.errors import HourhandError, Unreadable
+from hourhand.aws.items import (
+    DeliveryItems,
+    Items,
+    NoteItems,
+    Place,
+    SubscriptionItems,
+    address_key,
+)
+from hourhand.aws.layout import StoredLayout
+from hourhand.aws.table import DynamoTable
+from hourhand.errors import Unreadable
 from hourhand.model import (
     FORMAT_VERSION,
     Delivery,
@@ -17,77 +27,100 @@ from hourhand.model import (
     Lane,
     Note,
     NoteKey,
+    Record,
     Subscription,
     SubscriptionKey,
-    changed,
 )
 from hourhand.ports import Migrated, Page
 from hourhand.records.decoding import Decoder, ledger_rows
-from hourhand.records.notes import LAYOUT, Layout
 from hourhand.records.unreadable import set_aside
-from hourhand.records.writes import read_note
-
-LAYOUT_SECONDS = 60
 
 T = TypeVar("T")
 
+_SCANNING = "_"
+"""Begins the page tokens of a listing by address that does without the index."""
+
 
 class DynamoStore:
-    """Opening one checks the tables' format, and records how many shards it will write to."""
+    """Opening one never changes the tables' format. Tables that are new get `new_format`."""
 
     def __init__(
-        self, clients: Clients, *, subscriptions: str, deliveries: str, notes: str, shards: int
+        self,
+        clients: Clients,
+        *,
+        subscriptions: str,
+        deliveries: str,
+        notes: str,
+        shards: int,
+        new_format: int = FORMAT_VERSION,
     ) -> None:
-        self.subscriptions: DynamoTable[SubscriptionKey, Subscription] = DynamoTable(
-            clients,
-            subscriptions,
-            Decoder("subscriptions", Subscription, self._set_aside),
-            schema.DUE,
-            self._due_place,
-        )
-        self.deliveries: DynamoTable[DeliveryKey, Delivery] = DynamoTable(
-            clients,
-            deliveries,
-            Decoder("deliveries", Delivery, self._set_aside),
-            schema.LANES,
-            self._lane_place,
-        )
-        self.notes: DynamoTable[NoteKey, Note] = DynamoTable(
-            clients, notes, Decoder("notes", Note, self._set_aside)
-        )
         self._clients = clients
         self._written_shards = shards
-        self._agree_on_layout()
+        # The layout's own view of the notes, since every other one asks the layout.
+        decoder = Decoder("notes", Note, lambda _: None)
+        self.layout = StoredLayout(
+            DynamoTable(clients, notes, NoteItems(), decoder, lambda: 1, lambda: None),
+            shards,
+            new_format,
+        )
+        self.subscriptions: DynamoTable[SubscriptionKey, Subscription] = self._table(
+            "subscriptions", subscriptions, SubscriptionItems(self._due_place)
+        )
+        self.deliveries: DynamoTable[DeliveryKey, Delivery] = self._table(
+            "deliveries", deliveries, DeliveryItems(self._lane_place)
+        )
+        self.notes: DynamoTable[NoteKey, Note] = self._table("notes", notes, NoteItems())
 
     @property
     def shards(self) -> int:
         """The most that any writer has ever used, so that lowering the setting orphans nothing."""
-        if time.monotonic() - self._agreed > LAYOUT_SECONDS:
-            self._agree_on_layout()
-        return self._read_shards
+        return self.layout.recent.shards
 
     @property
     def format(self) -> int:
-        return 2
+        return self.layout.format()
 
     def migrate(self, deadline: float) -> Migrated:
-        return Migrated(finished=True)
+        tables = {name: getattr(self, name) for name in schema.TABLES}
+        return migration.migrate(self.layout, tables, deadline)
 
     def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
-        items, following = self.subscriptions.page(None, after, limit)
-        return Page([each for each in items if each.to.lower() == address.lower()], following)
+        """It reads the whole table until that is migrated, and while the table lacks the index."""
+
+        def wanted(subscription: Subscription) -> bool:
+            return subscription.to.lower() == address.lower()
+
+        if not address:
+            return Page([])
+        table = self.subscriptions
+        if after is None:
+            by_index = migration.is_done(self.layout.recent, "subscriptions")
+        else:
+            by_index = not after.startswith(_SCANNING)
+        if by_index:
+            try:
+                page = table.indexed(schema.BY_ADDRESS, address_key(address), after, limit)
+                return Page(list(filter(wanted, table.fetch(page.items))), page.next)
+            except QueryError as error:
+                if after or not _lacks_index(error):
+                    raise
+        found, following = table.search(wanted, after and after.removeprefix(_SCANNING), limit)
+        return Page(found, following and _SCANNING + following)
 
     def each_shard(self, read: Callable[[int], T]) -> list[T]:
         return self._clients.each(read, range(self.shards))
 
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
-        page = self.subscriptions.indexed(str(shard), until, after, limit)
-        return Page(self.subscriptions.decode(page.items).records, page.next)
+        page = self.subscriptions.indexed(schema.DUE, str(shard), after, limit, until)
+        found = self.subscriptions.fetch(page.items)
+        return Page([each for each in found if each.look_at and each.look_at <= until], page.next)
 
     def lane(
         self, lane: Lane, report: str, shard: int, until: datetime, after: str | None, limit: int
     ) -> Page[DeliveryKey]:
-        page = self.deliveries.indexed(_lane_part(lane, report, shard), until, after, limit)
+        page = self.deliveries.indexed(
+            schema.LANES, _lane_part(lane, report, shard), after, limit, until
+        )
         return Page(self.deliveries.keys(page.items), page.next)
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
@@ -98,6 +131,16 @@ class DynamoStore:
 
     def scrub(self) -> None:
         """DynamoDB keeps no copies but its backups, which age out."""
+
+    def _table(self, table: str, name: str, items: Items[Record]) -> DynamoTable[Any, Record]:
+        return DynamoTable(
+            self._clients,
+            name,
+            items,
+            Decoder(table, items.record_type, self._set_aside),
+            self.layout.format,
+            lambda: migration.migrate_again(self.layout, table),
+        )
 
     def _set_aside(self, records: Sequence[Unreadable]) -> None:
         set_aside(self.notes, records)
@@ -116,20 +159,11 @@ class DynamoStore:
     def _shard(self, key: SubscriptionKey) -> int:
         return zlib.crc32("\0".join(key).encode()) % self._written_shards
 
-    def _agree_on_layout(self) -> None:
-        while True:
-            note = read_note(self, LAYOUT)
-            stored = note or Layout(key=LAYOUT, format=FORMAT_VERSION, shards=0)
-            if stored.format > FORMAT_VERSION:
-                raise HourhandError(
-                    f"These tables are in format {stored.format}, and this version of Hourhand "
-                    f"knows formats up to {FORMAT_VERSION}. Upgrade Hourhand."
-                )
-            layout = changed(stored, shards=max(stored.shards, self._written_shards))
-            if layout.shards == stored.shards or self.notes.swap([(note, layout)])[0]:
-                self._read_shards: int = layout.shards
-                self._agreed = time.monotonic()
-                return
+
+def _lacks_index(error: QueryError) -> bool:
+    """The table "does not have the specified index", or DynamoDB is still "backfilling" it."""
+    refused = error.cause_response_code in ("ValidationException", "ResourceNotFoundException")
+    return refused and "index" in (error.cause_response_message or "").lower()
 
 
 def _lane_part(lane: Lane, report: str, shard: int) -> str:

@@ -1,31 +1,31 @@
 """Records of one type in one DynamoDB table."""
 
 import base64
-import math
+import logging
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from pynamodb.connection.base import MetaTable
 from pynamodb.exceptions import PynamoDBException
 from pynamodb.expressions.condition import Condition
-from pynamodb.expressions.operand import Path
 
 from hourhand.aws import schema
+from hourhand.aws.attributes import Item
 from hourhand.aws.clients import Clients, SharedConnection, chunks, tries
+from hourhand.aws.items import Items, key_json, split
+from hourhand.aws.models import StoredItem
 from hourhand.clock import micros
 from hourhand.errors import PageTokenError, Unreadable
-from hourhand.model import Record
+from hourhand.model import FORMAT_VERSION, Record
 from hourhand.ports import Page
 from hourhand.records.decoding import Decoded, Decoder
-from hourhand.records.formats import to_format_1
+
+log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=tuple[Any, ...])
-Item = dict[str, dict[str, str]]
-Place = tuple[str, datetime]
-"""Where a record stands in its table's index: the partition and the instant."""
 
 BATCH_GET_KEYS = 100
 GROUP_BYTES = 2048
@@ -34,68 +34,75 @@ REST_BYTES = 1024
 _encode = msgspec.json.Encoder().encode
 
 
+class MigratedPage(NamedTuple):
+    records: int
+    unreadable: int
+    next: str | None
+
+
 class DynamoTable(Generic[K, Record]):
+    """`format` gives the one to write. `met_format_1` is called by a read that finds that one."""
+
     def __init__(
         self,
         clients: Clients,
         name: str,
+        items: Items[Record],
         decoder: Decoder[Record],
-        index: schema.Index | None = None,
-        place: Callable[[Record], Place | None] = lambda _: None,
+        format: Callable[[], int],
+        met_format_1: Callable[[], None],
     ) -> None:
         self._clients = clients
         self._name = name
-        self._index = index
-        self._place: Callable[[Record], Place | None] = place
+        self._items: Items[Record] = items
         self._decoder: Decoder[Record] = decoder
+        self._format, self._met_format_1 = format, met_format_1
         self._connection = SharedConnection(clients)
-        self._connection.add_meta_table(MetaTable(schema.definition(name, index)))
+        self._connection.add_meta_table(MetaTable(schema.definition(name, items.model)))
 
     def get(self, keys: Sequence[K]) -> dict[K, Record]:
         wanted = [
-            {schema.GROUP: {"S": group}, schema.REST: {"S": rest}}
-            for group, rest in map(_split, dict.fromkeys(keys))
+            _key(group, rest)
+            for group, rest in map(split, dict.fromkeys(keys))
             if _storable(group, rest)
         ]
         batches = self._clients.each(self._get_batch, chunks(wanted, BATCH_GET_KEYS))
         return self.decode([item for batch in batches for item in batch]).by_key()
 
     def swap(self, changes: Sequence[tuple[Record | None, Record]]) -> list[bool]:
-        return self._clients.each(_won, [self._put(old, new) for old, new in changes])
+        return self._clients.each(lambda change: self._replace(*change), changes)
 
     async def put(self, old: Record | None, new: Record) -> bool:
         import asyncio  # Only workers need it, and it would slow every other cold start.
 
-        return await asyncio.to_thread(_won, self._put(old, new))
+        return await asyncio.to_thread(self._replace, old, new)
 
     def remove(self, records: Sequence[Record]) -> list[bool]:
         delete = partial(self._connection.delete_item, self._name)
         return self._clients.each(
-            _won,
-            [partial(delete, *_split(old.key), condition=_stamped(old.stamp)) for old in records],
+            _won, [partial(delete, *split(old.key), condition=_unchanged(old)) for old in records]
         )
 
     def page(self, group: str | None, after: str | None, limit: int) -> Page[Record]:
-        read: Callable[..., dict[str, Any]]
         if group is None:
-            read = partial(self._connection.scan, self._name)
+            page = self._scan(after, limit)
         elif _storable(group):
-            read = partial(self._connection.query, self._name, group)
+            start = _start(after, {schema.GROUP: group, schema.REST: None})
+            query = partial(self._connection.query, self._name, group, consistent_read=True)
+            page = _page(query(exclusive_start_key=start, limit=limit))
         else:
             return Page([])
-        start = _start(after, {schema.GROUP: group, schema.REST: None})
-        page = _page(read(consistent_read=True, exclusive_start_key=start, limit=limit))
         return Page(self.decode(page.items).records, page.next)
 
     def unreadable(self, group: str) -> list[Unreadable]:
         return self.under((group,)).unreadable
 
     def discard(self, keys: Sequence[K]) -> None:
-        self._clients.each(lambda key: self._connection.delete_item(self._name, *_split(key)), keys)
+        self._clients.each(lambda key: self._connection.delete_item(self._name, *split(key)), keys)
 
     def under(self, prefix: tuple[str, ...]) -> Decoded[Record]:
         """Read consistently every record whose key begins with these parts."""
-        group, rest = _split(prefix)
+        group, rest = split(prefix)
         if not _storable(group, rest):
             return Decoded([], [])
         beginning = rest.removesuffix("]") + ("," if prefix[1:] else "")
@@ -105,7 +112,7 @@ class DynamoTable(Generic[K, Record]):
             answer = self._connection.query(
                 self._name,
                 group,
-                Path(schema.REST).startswith(beginning),
+                StoredItem.sk.startswith(beginning),
                 consistent_read=True,
                 exclusive_start_key=start,
             )
@@ -113,48 +120,101 @@ class DynamoTable(Generic[K, Record]):
             if not (start := answer.get("LastEvaluatedKey")):
                 return self.decode(items)
 
-    def indexed(self, part: str, until: datetime, after: str | None, limit: int) -> Page[Item]:
-        assert self._index
-        last = micros(until)
-        start = _start(
-            after, {schema.GROUP: None, schema.REST: None, schema.PART: part, schema.INSTANT: None}
-        )
+    def search(
+        self, wanted: Callable[[Record], bool], after: str | None, limit: int
+    ) -> Page[Record]:
+        """As `page` with no group, but it looks through a megabyte however small `limit` is."""
+        page = self._scan(after)
+        found = [record for record in self.decode(page.items).records if wanted(record)]
+        if len(found) <= limit:
+            return Page(found, page.next)
+        return Page(found[:limit], _token(_key(*split(found[limit - 1].key))))
+
+    def indexed(
+        self,
+        index: schema.Index,
+        partition: str,
+        after: str | None,
+        limit: int,
+        until: datetime | None = None,
+    ) -> Page[Item]:
+        """Only the keys count: `fetch` gives the records. `until` bounds an index by instant."""
+        names = (schema.GROUP, schema.REST, index.keys.sort.name)
+        start = _start(after, dict.fromkeys(names) | {index.keys.partition.name: partition})
         # DynamoDB refuses a start that lies outside the range asked for.
-        if start and int(start[schema.INSTANT]["N"]) > last:
+        if until and start and int(start[schema.INSTANT]["N"]) > micros(until):
             return Page([])
         return _page(
             self._connection.query(
                 self._name,
-                part,
-                Path(schema.INSTANT) <= {"N": str(last)},
-                index_name=self._index.name,
+                partition,
+                StoredItem.at <= micros(until) if until else None,
+                index_name=index.name,
                 exclusive_start_key=start,
                 limit=limit,
             )
         )
 
+    def fetch(self, entries: list[Item]) -> list[Record]:
+        """The readable records behind an index's entries, in their order."""
+        keys = [(entry[schema.GROUP]["S"], entry[schema.REST]["S"]) for entry in entries]
+        # One batch after another: the caller may be one of the pool's own threads.
+        found = {
+            (item[schema.GROUP]["S"], item[schema.REST]["S"]): item
+            for batch in chunks(list(dict.fromkeys(keys)), BATCH_GET_KEYS)
+            for item in self._get_batch([_key(*key) for key in batch])
+        }
+        return self.decode([found.pop(key) for key in keys if key in found]).records
+
+    def migrate_page(self, after: str | None, limit: int) -> MigratedPage:
+        """Rewrite in format 2, under their own stamps, the items of one page that need it."""
+        page = self._scan(after, limit, StoredItem.record.exists())
+        items, records, unreadable = page.items, 0, 0
+        while items:
+            decoded = self.decode(items)
+            stored = {(item[schema.GROUP]["S"], item[schema.REST]["S"]): item for item in items}
+            pairs = [(record, stored[split(record.key)]) for record in decoded.records]
+            pairs = [pair for pair in pairs if self._items.outdated(*pair)]
+            won = self._clients.each(lambda pair: self._rewrite(*pair), pairs)
+            records, unreadable = records + sum(won), unreadable + len(decoded.unreadable)
+            # Whoever got in first may be of release 0.1.0, and have written format 1 again.
+            lost = [
+                _key(*split(each.key)) for (each, _), ok in zip(pairs, won, strict=True) if not ok
+            ]
+            items = [
+                item for keys in chunks(lost, BATCH_GET_KEYS) for item in self._get_batch(keys)
+            ]
+        return MigratedPage(records, unreadable, page.next)
+
     def decode(self, items: list[Item]) -> Decoded[Record]:
-        return self._decoder.each(
-            (_key_json(item), item.get(schema.RECORD, {}).get("S", "")) for item in items
-        )
+        outdated = []
+
+        def read(_: type[Record], key: Any, item: Item) -> Record:
+            record = self._items.record(key, item)
+            if self._items.outdated(record, item):
+                outdated.append(key)
+            return record
+
+        decoded = self._decoder.each(((key_json(item), item) for item in items), read)
+        if outdated:
+            self._met_format_1()
+        return decoded
 
     def keys(self, items: list[Item]) -> list[K]:
-        return [key for item in items if (key := self._decoder.key(_key_json(item)))]
+        return [key for item in items if (key := self._decoder.key(key_json(item)))]
 
     def item(self, record: Record) -> Item:
-        group, rest = _split(record.key)
-        item = {
-            schema.GROUP: {"S": group},
-            schema.REST: {"S": rest},
-            schema.RECORD: {"S": to_format_1(record).decode()},
-            schema.STAMP: {"N": str(record.stamp)},
-        }
-        if record.expires_at:
-            item[schema.EXPIRES] = {"N": str(math.ceil(record.expires_at.timestamp()))}
-        if place := self._place(record):
-            item[schema.PART] = {"S": place[0]}
-            item[schema.INSTANT] = {"N": str(micros(place[1]))}
-        return item
+        return self._items.item(record, self._format())
+
+    def _scan(
+        self, after: str | None, limit: int | None = None, only: Condition | None = None
+    ) -> Page[Item]:
+        start: Any = _start(after, {schema.GROUP: None, schema.REST: None})
+        return _page(
+            self._connection.scan(
+                self._name, only, consistent_read=True, exclusive_start_key=start, limit=limit
+            )
+        )
 
     def _get_batch(self, keys: Sequence[Any]) -> list[Item]:
         items: list[Item] = []
@@ -166,24 +226,31 @@ class DynamoTable(Generic[K, Record]):
                 break
         return items
 
-    def _put(self, old: Record | None, new: Record) -> Callable[[], object]:
-        return partial(
-            self._connection.put_item,
-            self._name,
-            *_split(new.key),
-            attributes=self.item(new),
-            condition=_stamped(old.stamp) if old else Path(schema.STAMP).does_not_exist(),
-        )
+    def _replace(self, old: Record | None, new: Record) -> bool:
+        item = self._items.item(new, self._format(), old)
+        won = self._put(item, _unchanged(old) if old else StoredItem.stamp.does_not_exist())
+        if self._items.outdated(new, item):
+            # A write can take any time, and so land behind a migration that began meanwhile.
+            try:
+                if self._format() > 1:
+                    self._rewrite(self._items.record(new.key, item), item)
+            except Exception:
+                log.exception("A record may be left in format 1.", extra={"action": "error"})
+        return won
+
+    def _rewrite(self, record: Record, item: Item) -> bool:
+        """By the text and not the stamp, which someone who mends an item by hand leaves alone."""
+        untouched = StoredItem.record == item[schema.RECORD]["S"]
+        return self._put(self._items.item(record, FORMAT_VERSION), untouched)
+
+    def _put(self, item: Item, condition: Condition) -> bool:
+        group, rest = item[schema.GROUP]["S"], item[schema.REST]["S"]
+        put = self._connection.put_item
+        return _won(partial(put, self._name, group, rest, attributes=item, condition=condition))
 
 
-def _key_json(item: Item) -> bytes:
-    """An item's whole key as one JSON array."""
-    return b"[%b,%b" % (_encode(item[schema.GROUP]["S"]), item[schema.REST]["S"][1:].encode())
-
-
-def _split(key: tuple[Any, ...]) -> tuple[str, str]:
-    # JSON keeps the parts apart whatever characters they hold.
-    return key[0], _encode(key[1:]).decode()
+def _key(group: str, rest: str) -> Item:
+    return {schema.GROUP: {"S": group}, schema.REST: {"S": rest}}
 
 
 def _storable(group: str, rest: str = "") -> bool:
@@ -191,8 +258,8 @@ def _storable(group: str, rest: str = "") -> bool:
     return 0 < len(group.encode()) <= GROUP_BYTES and len(rest.encode()) <= REST_BYTES
 
 
-def _stamped(stamp: int) -> Condition:
-    return Path(schema.STAMP) == {"N": str(stamp)}
+def _unchanged(record: Record) -> Condition:
+    return StoredItem.stamp == record.stamp
 
 
 def _won(write: Callable[[], object]) -> bool:
@@ -207,7 +274,11 @@ def _won(write: Callable[[], object]) -> bool:
 
 def _page(answer: dict[str, Any]) -> Page[Item]:
     last = answer.get("LastEvaluatedKey")
-    return Page(answer["Items"], base64.urlsafe_b64encode(_encode(last)).decode() if last else None)
+    return Page(answer["Items"], _token(last) if last else None)
+
+
+def _token(key: Item) -> str:
+    return base64.urlsafe_b64encode(_encode(key)).decode()
 
 
 def _start(after: str | None, expected: dict[str, str | None]) -> Item | None:
@@ -215,7 +286,7 @@ def _start(after: str | None, expected: dict[str, str | None]) -> Item | None:
     if after is None:
         return None
     try:
-        key = msgspec.json.decode(base64.urlsafe_b64decode(after), type=Item)
+        key = msgspec.json.decode(base64.urlsafe_b64decode(after), type=dict[str, dict[str, str]])
         start: Item = {}
         for name, value in expected.items():
             if name == schema.INSTANT:

@@ -19,6 +19,7 @@ from hourhand.aws.deployment import (
     PROJECT_FOLDER,
     Manifest,
     Resources,
+    deployed_format,
     output_name,
     variable_name,
 )
@@ -29,7 +30,7 @@ from hourhand.aws.store import DynamoStore
 from hourhand.clock import SystemClock
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, NotFoundError
-from hourhand.model import Delivery
+from hourhand.model import FORMAT_VERSION, Delivery
 from hourhand.observers import Observers
 from hourhand.ports import Channel, Measure, Observer
 from hourhand.secrets import Secrets
@@ -40,19 +41,26 @@ SECRET_SECONDS = 300
 
 class Stack:
     def __init__(
-        self, clients: Clients, resources: Resources, manifest: Manifest, observer: Observer
+        self,
+        clients: Clients,
+        resources: Resources,
+        manifest: Manifest,
+        observer: Observer,
+        format: int = FORMAT_VERSION,
     ) -> None:
+        """`format` is the newest that the stack's functions read."""
         self.clients = clients
         self.resources = resources
         self.name = resources.stack_name
         self.public_url = resources.public_url
         self.queue = SqsQueue(clients, resources.queue_url_prefix, manifest.reports)
-        store = DynamoStore(
+        self.store = store = DynamoStore(
             clients,
             subscriptions=resources.subscriptions_table,
             deliveries=resources.deliveries_table,
             notes=resources.notes_table,
             shards=manifest.shards,
+            new_format=min(format, FORMAT_VERSION),
         )
         self.engine = Engine(
             store=store,
@@ -141,7 +149,7 @@ def open_stack(name: str) -> Stack:
                 "that deployed it.",
                 field="stack",
             ) from None
-        return Stack(clients, resources, manifest, _Unobserved())
+        return Stack(clients, resources, manifest, _Unobserved(), deployed_format(stack))
 
 
 @cache
