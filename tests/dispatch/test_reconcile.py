@@ -178,4 +178,4 @@ def test_a_save_made_with_other_data_starts_a_recompute(monkeypatch):
 
     run_reconcile(world)
     done = read_note(world.engine.store, recompute.CALENDAR)
-    assert (done.version, done.after) == (data_version(), None)
+    assert (done.version, done.after) == (f"{data_version()}, format 2", None)

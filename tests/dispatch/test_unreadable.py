@@ -159,7 +159,7 @@ def test_a_recompute_ends_despite_an_unreadable_subscription(store):
 
     run(reconcile, world, "01-04 08:56")
 
-    assert read_note(store, recompute.CALENDAR).version == recompute.data_version()
+    assert read_note(store, recompute.CALENDAR).version == recompute.checkpoint_version(store)
 
 
 def test_a_subscription_with_an_unreadable_row_can_still_be_paused(store):

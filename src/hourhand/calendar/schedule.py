@@ -14,7 +14,7 @@ from hourhand.calendar.dates import NthBusinessDay
 from hourhand.calendar.fields import read_fields
 from hourhand.calendar.periods import Bounds, Period, PeriodKind, period_before, unit_before
 from hourhand.calendar.plan import Plan
-from hourhand.calendar.rules import FIRST_DAY, HORIZON, LAST_DAY
+from hourhand.calendar.rules import FIRST_DAY, HORIZON, LAST_DAY, Once
 from hourhand.calendar.times import Slots, inherit_slots, read_slots
 from hourhand.calendar.values import quote, time_text
 from hourhand.calendar.zones import Adjustment, load_zone, resolve, start_of_day
@@ -80,6 +80,13 @@ class Schedule:
     def every(self) -> str | None:
         every = self._plan.fields.get("every")
         return None if every is None else str(every)
+
+    @property
+    def ends(self) -> bool:
+        """Whether it has a last occurrence."""
+        dates, rrule = self._plan.dates, str(self._plan.fields.get("rrule", ""))
+        bounded = dates.end != LAST_DAY or "COUNT=" in rrule or "UNTIL=" in rrule
+        return bounded or isinstance(dates.rule, Once)
 
     @property
     def movable(self) -> bool:

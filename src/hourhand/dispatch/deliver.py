@@ -6,9 +6,11 @@ from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
 from hourhand.calendar import Schedule
-from hourhand.dispatch import transitions
+from hourhand.dispatch import digests, transitions
+from hourhand.dispatch.align import Alignment, align, breaks_chain, in_doubt, put_in_doubt
 from hourhand.dispatch.entry import Entry
 from hourhand.dispatch.opt_outs import follow
+from hourhand.dispatch.periods import period_to_send, with_period
 from hourhand.dispatch.reader import Reading
 from hourhand.dispatch.replan import FURTHEST_MOVE
 from hourhand.dispatch.review import review, too_late, twins
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 
 TWIN_WAIT = timedelta(minutes=3)
 UNREADABLE = "Its subscription, suppression or opt-out cannot be read. See `hourhand status`."
+AN_EARLIER = "Its period depends on another delivery, which a worker has in hand."
 A_WHILE = timedelta(seconds=1)
 
 
@@ -58,10 +61,23 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
     row = _reviewed(route, transitions.of_tenant(row, subscription.tenant), subscription)
     if row.open and reading.barred is Reason.UNSUBSCRIBED:
         return await _opted_out(route, row, reading, entry)
+    if breaks_chain(subscription, reading.row, row):
+        await asyncio.to_thread(put_in_doubt, engine, subscription, reading.row)
+        return Ending.AGAIN
     if instead := _withheld(route, row, reading, turn):
         return await entry.end(instead)
     reviewed_at = clock.now()
     await sleep_until(clock, row.wake_at)
+
+    # Which time does it cover?
+    schedule = Schedule.load(subscription.schedule)
+    if in_doubt(subscription, schedule, reading.row):
+        alignment = await asyncio.to_thread(align, engine, subscription, reading.row, policy)
+        if alignment is Alignment.CHANGED:
+            return Ending.AGAIN
+        if alignment is Alignment.UNDECIDED:
+            until = transitions.soon(engine, clock.now())
+            return await entry.end(transitions.waiting(row, until, Reason.RESCHEDULED, AN_EARLIER))
 
     async with route.room.enter(alone=row.alone) as admitted:
         if not admitted:
@@ -70,19 +86,23 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
 
         # Claim it and make the message. A crash here is safe to retry. Where there is only
         # rendering to do, the `sending` mark below is also the claim.
-        schedule = Schedule.load(subscription.schedule)
         async with route.source_place:
             if shift.over:
                 return Ending.LATER
             row = transitions.claimed(engine, row, policy, clock.now())
-            slow = policy.has_source or policy.keep_for or schedule.movable
+            slow = policy.has_source or policy.keep_for or schedule.movable or row.is_digest
             if slow and not await entry.write(row):
                 return await entry.lost()
             if schedule.movable and (instead := await _yield_to_twins(route, row, schedule)):
                 return await entry.end(instead)
+            if row.is_digest:
+                row = await _as_digest(route, row, subscription)
+                if row.state is not State.CLAIMED:
+                    return await entry.end(row)
             if row.alone:
                 row = changed(row, alone=False)  # Stored only if this process lives on.
             try:
+                row = period_to_send(schedule, row)
                 message = await _compose(route, row, subscription)
             except Exception as error:
                 return await entry.end(_report_error(route, row, error))
@@ -188,6 +208,22 @@ async def _yield_to_twins(route: Route, row: Delivery, schedule: Schedule) -> De
         wait = transitions.FIRST_RETRY if first else TWIN_WAIT
         return transitions.put_off(row, now + wait, Reason.RESCHEDULED)
     return None
+
+
+async def _as_digest(route: Route, row: Delivery, subscription: Subscription) -> Delivery:
+    """The claimed row with its period, or else settled or put off.
+
+    As with twins, each claims before it looks, so two never start at the same last end.
+    """
+    engine = route.engine
+    others = await asyncio.to_thread(digests.others_of, engine.store, subscription, row)
+    if digests.covering(row, others):
+        return _skipped(route, row, Reason.SUPERSEDED)
+    if rivals := digests.in_hand(others):
+        first = all((row.due_at, row.key) < (each.due_at, each.key) for each in rivals)
+        until = engine.clock.now() + (transitions.FIRST_RETRY if first else TWIN_WAIT)
+        return transitions.put_off(row, until, Reason.RESCHEDULED, AN_EARLIER)
+    return changed(with_period(row, digests.digest_period(subscription, row, others)))
 
 
 async def _compose(route: Route, row: Delivery, subscription: Subscription) -> Message | None:

@@ -8,8 +8,10 @@ from hourhand.calendar import Schedule, data_version
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
 from hourhand.dispatch.stage import position
+from hourhand.dispatch.watch import watched
 from hourhand.errors import HourhandError
 from hourhand.model import Subscription, changed
+from hourhand.ports import Store
 from hourhand.records.notes import CALENDAR, CalendarData
 from hourhand.records.writes import read_note, update_note, write
 
@@ -21,30 +23,42 @@ MIXED = "mixed"
 
 def note_data_version(engine: Engine) -> None:
     """Call after writing checkpoints: an operator's command may hold other data than the stack."""
+    version = checkpoint_version(engine.store)
 
     def noted(note: CalendarData | None) -> CalendarData | None:
-        if note and note.version in (data_version(), MIXED):
+        if note and note.version in (version, MIXED):
             return None
-        return CalendarData(key=CALENDAR, version=MIXED if note else data_version())
+        return CalendarData(key=CALENDAR, version=MIXED if note else version)
 
     update_note(engine.store, CALENDAR, noted)
 
 
 def recompute(engine: Engine, deadline: datetime) -> None:
     """Walk all subscriptions once for each version of the data, a page at a time, resumably."""
-    store, version = engine.store, data_version()
+    store, version = engine.store, checkpoint_version(engine.store)
     note = read_note(store, CALENDAR)
     while note and engine.clock.now() < deadline:
         current = note.version == version
         if current and note.after is None:
             return
         page = store.subscriptions.page(None, note.after if current else None, PAGE)
-        rewrite(store.subscriptions, page.items, partial(refreshed, now=engine.clock.now()))
+        rewrite(store.subscriptions, page.items, partial(_up_to_date, engine))
         before, note = note, CalendarData(key=CALENDAR, version=version, after=page.next)
         if write(store.notes, [(before, note)])[0] is not note:
             return
         if not page.next:
             log.info("Checkpoints now follow %s.", version, extra={"action": "recomputed"})
+
+
+def checkpoint_version(store: Store) -> str:
+    """A migration also calls for a walk: format 1 marked nothing as finished."""
+    return data_version() + (f", format {store.format}" if store.format > 1 else "")
+
+
+def _up_to_date(engine: Engine, subscription: Subscription) -> Subscription | None:
+    now = engine.clock.now()
+    new = watched(engine, refreshed(subscription, now) or subscription, now)
+    return None if new == subscription else changed(new)
 
 
 def refreshed(subscription: Subscription, now: datetime) -> Subscription | None:

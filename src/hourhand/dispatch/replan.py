@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.periods import DOUBT, handed_on, rebased
 from hourhand.dispatch.review import stands_for_anchor
 from hourhand.dispatch.stage import owed_occurrences, position, replaceable
+from hourhand.dispatch.watch import FOLD_AFTER, checked_by
 from hourhand.errors import HourhandError
 from hourhand.model import (
     Carried,
@@ -19,6 +21,7 @@ from hourhand.model import (
     Origin,
     Policy,
     Reason,
+    Settings,
     Subscription,
     changed,
 )
@@ -64,6 +67,8 @@ def replan(
         carried = _newest(counted, policy.catch_up)
     following = next(filter(wanted, after_last_sent(schedule, new, now)), None)
     first = owed[0] if owed else following
+    if old:
+        new = _with_periods(engine.settings, old, new, rows, now)
     return changed(
         new,
         cursor=following and position(following),
@@ -86,6 +91,22 @@ def after_last_sent(
     # In no zone does the next date begin as early as this one does in UTC.
     walk = schedule.occurrences(max(now, datetime.combine(last_sent, time(), UTC)))
     return (each for each in walk if each.local_date > last_sent)
+
+
+def _with_periods(
+    settings: Settings, old: Subscription, new: Subscription, rows: list[Delivery], now: datetime
+) -> Subscription:
+    if new.period_end_at != old.period_end_at:  # An import has brought another store's last end.
+        return changed(new, doubt_until=now + DOUBT)
+    new = handed_on(rebased(old, next_unstaged(old), rows, now), new)
+    # The next period may come after these rows have expired.
+    return checked_by(settings, new, now + FOLD_AFTER) if any(row.open for row in rows) else new
+
+
+def next_unstaged(subscription: Subscription) -> Occurrence | None:
+    with suppress(HourhandError):
+        return next(owed_occurrences(Schedule.load(subscription.schedule), subscription), None)
+    return None
 
 
 def _identity(schedule: Schedule, occurrence: Occurrence) -> Identity:

@@ -17,6 +17,7 @@ from hourhand.dispatch.replan import replan
 from hourhand.dispatch.review import review
 from hourhand.dispatch.stage import is_due, stage
 from hourhand.dispatch.transitions import of_tenant, waiting
+from hourhand.dispatch.watch import watched
 from hourhand.errors import ConflictError, HourhandError, NotFoundError, UnreadableError
 from hourhand.model import (
     Actor,
@@ -74,6 +75,7 @@ def revise(
                 new = edits[key](old, now)
                 if new is not old:
                     new = _next_revision(engine, old, replace(new, changed_by=by), now)
+                    new = watched(engine, new, now)
             except HourhandError as error:
                 results[key] = error
                 continue

@@ -12,8 +12,10 @@ from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import enqueue
+from hourhand.dispatch.periods import Chain, period_kept
 from hourhand.dispatch.review import without_floods
 from hourhand.dispatch.transitions import staged
+from hourhand.dispatch.watch import FOLD_AFTER, checked_by, watched
 from hourhand.model import (
     Cursor,
     Delivery,
@@ -145,7 +147,10 @@ def _advance(
 
 
 def _replacing(old: Delivery | None, new: Delivery) -> Delivery:
-    if old is None or old.state is State.CANCELLED:
+    if old is None:
+        return new
+    new = period_kept(old, new)
+    if old.state is State.CANCELLED:
         return new
     ready_at = min(old.late_from, new.late_from)
     return changed(
@@ -159,11 +164,12 @@ def _plan(
     engine: Engine, subscription: Subscription, rows: list[Delivery], now: datetime, until: datetime
 ) -> Subscription:
     """Add the subscription's next rows to `rows`, and return it as it should be afterwards."""
-    cursor, owed = subscription.cursor, subscription.owed
+    cursor, owed, first = subscription.cursor, subscription.owed, len(rows)
+    chain = Chain(subscription)
     try:
         policy = engine.policy(subscription.key.report)
         schedule = Schedule.load(subscription.schedule)
-        floor, first = horizon(engine, now), len(rows)
+        floor = horizon(engine, now)
         next_due_at = None
         for occurrence in owed_occurrences(schedule, subscription):
             place = position(occurrence)
@@ -174,21 +180,29 @@ def _plan(
                     next_due_at = occurrence.due_at
                     break
             last_sent = subscription.last_sent
-            if occurrence.due_at < floor or (last_sent and occurrence.local_date <= last_sent):
+            if last_sent and occurrence.local_date <= last_sent:
                 continue
-            rows.append(_row(engine, subscription, schedule, occurrence, policy, prompt, now))
+            if occurrence.due_at < floor:
+                chain.skip(policy.period)
+                continue
+            row = _row(engine, subscription, schedule, occurrence, policy, prompt, now)
+            rows.append(chain.add(schedule, policy.period, row))
         else:
             cursor, owed = None, ()
     except Exception as error:  # Whatever is wrong with one, the rest of its shard must go on.
-        return _set_aside(engine, changed(subscription, cursor=cursor, owed=owed), error, now)
-    return changed(
-        subscription,
+        stopped = chain.onto(changed(subscription, cursor=cursor, owed=owed))
+        return _set_aside(engine, stopped, error, now)
+    advanced = changed(
+        chain.onto(subscription),
         cursor=cursor,
         owed=owed,
         next_due_at=next_due_at,
         problem="",
         problem_since=None,
     )
+    if policy.period == "since_last_sent":
+        advanced = checked_by(engine.settings, advanced, now + FOLD_AFTER)
+    return advanced if next_due_at else watched(engine, advanced, until)
 
 
 def _row(

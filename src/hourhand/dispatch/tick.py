@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
+from hourhand.dispatch.checks import check
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.filing import file_changes
@@ -60,6 +61,9 @@ def _scan(
     oldest = min([now, *(each.next_due_at or now for page in firsts for each in page.items)])
     engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
     _move_watermark(engine, unfinished, now)
+    # Last, and in half of the time that is left: staging and retries are more urgent.
+    quiet = [each for page in firsts if page.next is None for each in page.items]
+    check(engine, quiet, deadline - (deadline - engine.clock.now()) / 2)
 
 
 def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
@@ -80,6 +84,7 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
                 with failures.kept():
                     if engine.clock.now() >= deadline or not _stage(engine, items, deadline):
                         return
+                    check(engine, items, deadline)
         scanned_at = now
     finally:
         store.notes.swap([(lease, ShardScan(key=key, scanned_at=scanned_at))])

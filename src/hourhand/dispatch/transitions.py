@@ -179,7 +179,7 @@ def answered(
         case Answer.RETRYABLE:
             return retried(engine, row, Reason.PROVIDER_ERROR, detail, now, outcome.retry_after)
         case Answer.UNKNOWN if policy.resend_unknown:
-            return retried(engine, row, Reason.NO_ANSWER, detail, now)
+            return retried(engine, changed(row, unanswered=True), Reason.NO_ANSWER, detail, now)
         case Answer.UNKNOWN:
             return settled(engine, row, State.UNKNOWN, Reason.NO_ANSWER, now, detail)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from hourhand.calendar import Bounds
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import ComposeError
 from hourhand.local.queue import SqliteQueue
@@ -20,6 +21,7 @@ MAX_BYTES = 48_000_000
 class _Rendering(NamedTuple):
     revision: int
     due_at: datetime
+    period: Bounds | None
     message: Message
 
 
@@ -44,7 +46,7 @@ class _Shelf:
 
 
 class RenderingAhead:
-    """A composer that uses a rendering only if its subscription and its time are unchanged."""
+    """A composer that uses a rendering only if its subscription, time and period are unchanged."""
 
     def __init__(self, engine: Engine, queue: SqliteQueue, composer: Composer) -> None:
         self._engine, self._queue, self._composer = engine, queue, composer
@@ -56,6 +58,7 @@ class RenderingAhead:
             shelf
             and (ready := shelf.take(delivery.key))
             and (ready.revision, ready.due_at) == (subscription.revision, delivery.due_at)
+            and ready.period == delivery.period
             and self._engine.clock.now() - ready.due_at <= LEAD
         ):
             return ready.message
@@ -82,10 +85,14 @@ class RenderingAhead:
             subscription = subscriptions.get(key.subscription)
             if not (subscription and subscription.active) or key in shelf.renderings:
                 continue
+            if row.period is None:  # It gets one only when it is claimed.
+                continue
             with suppress(ComposeError):  # The worker will meet it too, and record it.
                 if message := self._composer.compose(
                     subscription, changed(row, started_at=row.due_at)
                 ):
-                    shelf.renderings[key] = _Rendering(subscription.revision, row.due_at, message)
+                    shelf.renderings[key] = _Rendering(
+                        subscription.revision, row.due_at, row.period, message
+                    )
                     shelf.size += len(message.body)
         return True

@@ -14,6 +14,14 @@ from hourhand.reports.spreadsheet import Row, write_csv
 DEFAULT_LOCALE = "en_US"
 
 
+def period_of(schedule: Schedule, delivery: Delivery) -> Period:
+    """The recorded one. A row from format 1 has none, and covers whole days as it did then."""
+    bounds = delivery.period
+    return (
+        Period.of(bounds, schedule.tzinfo) if bounds else schedule.period(delivery.key.local_date)
+    )
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """One delivery, as a source sees it. A callback receives the same fields as JSON."""
 
@@ -46,7 +54,7 @@ class Request(Struct, frozen=True, kw_only=True):
             local_date=key.local_date,
             slot=key.slot,
             due_at=delivery.due_at,
-            period=schedule.period(key.local_date),
+            period=period_of(schedule, delivery),
         )
 
     def as_json(self) -> dict[str, Any]:

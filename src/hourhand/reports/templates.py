@@ -9,7 +9,7 @@ from hourhand.calendar import Schedule
 from hourhand.errors import ComposeError
 from hourhand.model import Delivery, Subscription
 from hourhand.project import Report
-from hourhand.reports.content import DEFAULT_LOCALE, Content
+from hourhand.reports.content import DEFAULT_LOCALE, Content, period_of
 from hourhand.reports.faults import template_fault
 from hourhand.reports.formats import Reader, reader
 from hourhand.reports.mime import MAX_NAME, MAX_SUBJECT, one_line
@@ -43,7 +43,7 @@ def variables(
         "zone": schedule.zone,
         "local_date": key.local_date,
         "due_at": delivery.due_at.astimezone(schedule.tzinfo),
-        "period": schedule.period(key.local_date),
+        "period": period_of(schedule, delivery),
         "schedule": schedule.describe(),
         "unsubscribe_url": link or "",
         "footer": report.footer,

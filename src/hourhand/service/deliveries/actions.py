@@ -9,6 +9,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hourhand.dispatch import digests
+from hourhand.dispatch.checks import keep_for_rows
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
 from hourhand.dispatch.jobs import enqueue
@@ -160,6 +162,13 @@ def why_covered(subscription: Subscription, key: DeliveryKey) -> str | None:
     return None
 
 
+def why_digested(engine: Engine, subscription: Subscription, row: Delivery) -> str | None:
+    others = digests.others_of(engine.store, subscription, row) if row.is_digest else []
+    if later := digests.covering(row, others):
+        return f"The digest of {later.key.local_date} has covered its time, so nothing is missing."
+    return None
+
+
 def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: datetime) -> Delivery:
     """Pending again, with nothing left of the earlier try for its worker or its events to match."""
     fresh = waiting(
@@ -169,6 +178,7 @@ def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: dat
         origin=origin,
         revision=subscription.revision,
         ready_at=now,
+        unanswered=row.unanswered or row.state is State.UNKNOWN,
         token=0,
         provider_id="",
         via="",
@@ -186,6 +196,7 @@ def commit(engine: Engine, changes: Sequence[Change]) -> list[Delivery | None]:
 
     After a crash in between, an opened row is a lost job, which reconcile finds.
     """
+    keep_for_rows(engine, [new for _, new in changes if new.open])
     stored = write(engine.store.deliveries, changes)
     if added := [new for old, new in changes if old is None]:
         # An erase that ended since the subscription was read has not seen these rows.
@@ -251,8 +262,10 @@ def _next(
     if action in _SETTLES_AS:
         state = _SETTLES_AS[action]
         detail = "" if action is Action.CANCEL else f"An operator settled it as {state}."
-        return settled(engine, row, state, Reason.OPERATOR, now, detail, token=0)
+        unsure = row.unanswered and action is Action.CANCEL
+        return settled(engine, row, state, Reason.OPERATOR, now, detail, token=0, unanswered=unsure)
     if why := why_unsendable(engine, subscription):
         return why
     assert subscription
-    return why_covered(subscription, row.key) or reopened(row, subscription, _SENDS_AS[action], now)
+    new = reopened(row, subscription, _SENDS_AS[action], now)
+    return why_covered(subscription, row.key) or why_digested(engine, subscription, new) or new

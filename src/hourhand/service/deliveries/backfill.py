@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.periods import with_usual_period
 from hourhand.dispatch.transitions import staged
 from hourhand.errors import HourhandError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
@@ -16,6 +18,7 @@ from hourhand.service.deliveries.actions import (
     passed_over,
     reopened,
     why_covered,
+    why_digested,
     why_unsendable,
 )
 from hourhand.service.deliveries.calendars import (
@@ -131,7 +134,7 @@ class _Plan:
                 return
         now = self._span.now
         row = staged(subscription, spell.schedule, occurrence, now, now, Origin.BACKFILL)
-        self._propose(subscription, None, row)
+        self._propose(subscription, None, self._with_period(spell.schedule, row))
 
     def _add_row(self, subscription: Subscription, row: Delivery) -> None:
         late = row.state is State.SKIPPED and row.reason in _TOO_LATE
@@ -139,7 +142,13 @@ class _Plan:
         cancelled = row.state is State.CANCELLED and row.origin is not Origin.RESEND
         if self._chosen(row.key) and (late or (cancelled and self._cancelled_too)):
             new = reopened(row, subscription, Origin.BACKFILL, self._span.now)
+            with suppress(HourhandError):  # Its worker will meet this too, and record it.
+                new = self._with_period(Schedule.load(subscription.schedule), new)
             self._propose(subscription, row, new)
+
+    def _with_period(self, schedule: Schedule, row: Delivery) -> Delivery:
+        policy = self._engine.reports.get(row.key.report)
+        return with_usual_period(schedule, policy.period, row) if policy else row
 
     def _propose(self, subscription: Subscription, old: Delivery | None, new: Delivery) -> None:
         if why := self._why_not(subscription, new):
@@ -157,4 +166,8 @@ class _Plan:
             return "It is older than the ledger can answer for, so it may have been sent."
         if cutoff and row.due_at <= cutoff:
             return "It is before the cut-off of a restored ledger, so it may have been sent."
-        return why_unsendable(self._engine, subscription) or why_covered(subscription, row.key)
+        return (
+            why_unsendable(self._engine, subscription)
+            or why_covered(subscription, row.key)
+            or why_digested(self._engine, subscription, row)
+        )

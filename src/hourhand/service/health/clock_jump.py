@@ -9,10 +9,12 @@ from msgspec import Struct
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
 from hourhand.dispatch.jobs import enqueue
+from hourhand.dispatch.periods import DOUBT, rows_from, settled_end, starting_at
 from hourhand.dispatch.recompute import note_data_version, refreshed
 from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.tick import rewind_watermark, watermark
 from hourhand.dispatch.transitions import queued, waiting
+from hourhand.dispatch.watch import unfinished, watched
 from hourhand.errors import ConflictError
 from hourhand.model import Delivery, Origin, Reason, State, Subscription, changed
 from hourhand.ports import Store
@@ -84,7 +86,7 @@ def mend_clock(
         start = min(record.leapt_from, now)
     for rows in pages(partial(store.deliveries.page, None, limit=PAGE)):
         _mend_rows(engine, rows, now, mended, keep_sent, dry_run)
-    rewound = partial(_rewound, start=start, now=now)
+    rewound = partial(_rewound, engine, start=start, now=now)
     for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
         moved = (
             list(filter(rewound, page)) if dry_run else rewrite(store.subscriptions, page, rewound)
@@ -165,7 +167,9 @@ def _reopened(engine: Engine, row: Delivery, now: datetime) -> Delivery:
     return queued(fresh, now)
 
 
-def _rewound(subscription: Subscription, start: datetime, now: datetime) -> Subscription | None:
+def _rewound(
+    engine: Engine, subscription: Subscription, start: datetime, now: datetime
+) -> Subscription | None:
     """A create or resume in the coming day is believed: that costs at most a day's dates."""
     new = subscription
     if new.owes_since > now + LEAP:
@@ -173,4 +177,13 @@ def _rewound(subscription: Subscription, start: datetime, now: datetime) -> Subs
     if new.changed_at > max(now + SKEW, new.owes_since):
         new = changed(new, changed_at=max(now, new.owes_since))
     new = refreshed(new, start) or new
-    return None if new is subscription else new
+    ahead = now + engine.settings.look_ahead + SKEW
+    if new.period_end_at and new.period_end_at > ahead:
+        rows = [row for row in rows_from(engine.store, new.key, None) if row.due_at <= ahead]
+        new = changed(starting_at(new, settled_end(rows, now)), doubt_until=now + DOUBT)
+    if new.finished_at and new.finished_at > ahead:
+        new = changed(unfinished(new))
+    if new is subscription:
+        return None
+    check_at = new.check_at and min(new.check_at, ahead)
+    return watched(engine, changed(new, check_at=check_at), now)

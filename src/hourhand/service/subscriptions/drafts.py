@@ -20,6 +20,8 @@ KEY_FIELDS = ("account", "report", "label")
 OWN_FIELDS = (*KEY_FIELDS, "to", "name", "tenant", "locale", "params", "status", "last_sent")
 FIELDS = (*OWN_FIELDS, *calendar.FIELDS)
 
+FINISHED = "finished"
+
 MAX_ACCOUNT_BYTES = 256
 MAX_LABEL_BYTES = 128
 MAX_NAME_BYTES = 1024
@@ -158,6 +160,8 @@ def _unknown_field(name: object) -> HourhandError:
 
 
 def _status(text: str) -> Status:
+    if text.lower() == FINISHED:  # As a listing or an export shows it. The schedule decides that.
+        return Status.ACTIVE
     try:
         return Status(text.lower() or Status.ACTIVE)
     except ValueError:

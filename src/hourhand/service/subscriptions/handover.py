@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
+from hourhand.dispatch.periods import rebased, rows_from
+from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD, next_unstaged
 from hourhand.dispatch.stage import owed_occurrences, replaceable
 from hourhand.errors import HourhandError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, State, Subscription, SubscriptionKey
@@ -49,6 +51,8 @@ class Progress(_Record, frozen=True, tag="subscription"):
     """It is unsubscribed by its address's opt-out, and comes back if that is undone."""
     old_links: str = ""
     """As in `Subscription`."""
+    period_end_at: Instant | None = None
+    """Where the first period that has not gone out starts."""
 
 
 class Suppressed(_Record, frozen=True, tag="suppression"):
@@ -138,7 +142,20 @@ def progress_of(
     )
     slots_matter = done or '"slots"' in subscription.schedule
     owed_from = min((due_at for _, due_at in owed), default=None)
-    return last_sent, Progress(owed_from, done, subscription.schedule if slots_matter else "")
+    stored = subscription.schedule if slots_matter else ""
+    end = _last_end(engine, subscription, rows, now)
+    return last_sent, Progress(owed_from, done, stored, period_end_at=end)
+
+
+def _last_end(
+    engine: Engine, subscription: Subscription, rows: list[Delivery], now: datetime
+) -> datetime | None:
+    policy = engine.reports.get(subscription.key.report)
+    if policy and policy.period == "since_last_sent":  # Its last end lags behind the ledger.
+        rows = rows_from(engine.store, subscription.key, subscription.period_end_at or now)
+    rows = [replace(r, state=State.SENT) if r.open and _is_taken(r) else r for r in rows]
+    chain = rebased(subscription, next_unstaged(subscription), rows, now)
+    return None if chain.periods_restart else chain.period_floor_at
 
 
 def _ledger(engine: Engine, subscription: Subscription, since: date) -> list[Delivery]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.periods import starting_at
 from hourhand.dispatch.revise import Revised, existing, revise, revise_one
 from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey
@@ -103,8 +104,20 @@ class _Saver:
     def saved(self, draft: Draft, old: Subscription | None, now: datetime) -> Subscription:
         check_last_sent(draft.last_sent, old.last_sent if old else None, now)
         new = self._replaced(draft, old, now) if old else self._created(draft, now)
+        if old is None or old.deleted or new.last_sent != old.last_sent:
+            new = self._with_last_end(new, old, now)
         new = self._opt_outs.applied(self._with_status(new, draft))
         return old if old and new == old else new
+
+    def _with_last_end(
+        self, new: Subscription, old: Subscription | None, now: datetime
+    ) -> Subscription:
+        """An export's, unless the other store may have sent more since."""
+        progress = self._handed_over.get(new.key, Progress())
+        end = None if progress.owed_from and progress.owed_from <= now else progress.period_end_at
+        if old is None or (end and end > (old.period_end_at or old.changed_at)):
+            return starting_at(new, end)
+        return new
 
     def _created(self, draft: Draft, now: datetime) -> Subscription:
         progress, erased = self._handed_over.get(draft.key), self._erased.get(draft.key)
@@ -146,7 +159,7 @@ class _Saver:
             last_sent=_last_sent(old.last_sent, draft.last_sent, now),
             chosen=chosen,
             deleted=False,
-            expires_at=None,
+            expires_at=None if old.deleted else old.expires_at,
         )
         return self._opt_outs.applied_afresh(new) if old.deleted else new
 

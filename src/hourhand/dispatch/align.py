@@ -1,0 +1,153 @@
+"""Checking a period that is in doubt against the ledger, just before it is sent.
+
+A worker sends such a row only after one reading of the ledger in which every pending period was
+as it should be. Its own row is then unchanged until it is marked, and any other worker either sees
+that period or has to rewrite the row, which takes it away. So no two overlap.
+"""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from hourhand.calendar import Bounds, Schedule
+from hourhand.calendar.periods import fit
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import rewrite
+from hourhand.dispatch.periods import covered, earliest, latest, rebased, rows_from, with_period
+from hourhand.dispatch.replan import FURTHEST_MOVE
+from hourhand.dispatch.review import review, twins
+from hourhand.dispatch.stage import horizon
+from hourhand.dispatch.watch import FOLD_AFTER, checked_by
+from hourhand.errors import HourhandError
+from hourhand.model import Delivery, Origin, Policy, Reason, State, Subscription, changed
+from hourhand.records.writes import write
+
+_INSTANT = timedelta(microseconds=1)
+
+
+class Alignment(Enum):
+    RIGHT = auto()
+    CHANGED = auto()
+    """Something has been written, by this worker or another: read the row again."""
+    UNDECIDED = auto()
+    """Another worker holds a row that will either be sent or give its period to this one."""
+
+
+def in_doubt(subscription: Subscription, schedule: Schedule, row: Delivery) -> bool:
+    """Business days can cancel a row as another's twin at any time, so theirs always are."""
+    if row.period_kind != "schedule" or row.origin is not Origin.SCHEDULE or row.unanswered:
+        return False
+    until = subscription.doubt_until
+    if row.period_start_at is None:  # From format 1.
+        return until is not None
+    return schedule.movable or (until is not None and row.period_start_at <= until)
+
+
+def breaks_chain(subscription: Subscription, stored: Delivery, reviewed: Delivery) -> bool:
+    """Whether new zone or holiday data, and no edit, has moved or cancelled a staged row."""
+    if reviewed is stored or stored.period_kind != "schedule" or not stored.period_end_at:
+        return False
+    dropped = reviewed.state is State.CANCELLED and reviewed.reason is Reason.RESCHEDULED
+    until = subscription.doubt_until
+    expected = until is not None and stored.period_end_at <= until
+    return (dropped or reviewed.due_at != stored.due_at) and not expected
+
+
+def put_in_doubt(engine: Engine, subscription: Subscription, row: Delivery) -> None:
+    """Do to the last end what an edit would, before this row is moved or cancelled."""
+
+    def doubted(old: Subscription) -> Subscription:
+        now = engine.clock.now()
+        rows = rows_from(engine.store, old.key, now - FURTHEST_MOVE)
+        new = checked_by(engine.settings, rebased(old, None, rows, now), now + FOLD_AFTER)
+        return changed(new, doubt_until=latest(new.doubt_until, row.period_end_at))
+
+    rewrite(engine.store.subscriptions, [subscription], doubted)
+
+
+def align(engine: Engine, read: Subscription, row: Delivery, policy: Policy) -> Alignment:
+    """Correct the periods of a subscription's pending rows. `row` is the worker's, as stored."""
+    store, key = engine.store, read.key
+    since = earliest(read.period_floor_at, row.period_start_at, row.due_at)
+    if since and Schedule.load(read.schedule).movable:
+        since -= FURTHEST_MOVE
+    rows = rows_from(store, key, since)
+    # Read after the rows, so that it is no older than any of them.
+    subscription, now = store.subscriptions.get([key]).get(key), engine.clock.now()
+    if subscription is None or subscription.revision != read.revision:
+        return Alignment.CHANGED
+    if not any(each.stamp == row.stamp for each in rows):
+        return Alignment.CHANGED
+    schedule = Schedule.load(subscription.schedule)
+    taken: list[Bounds] = []
+    going: list[tuple[Delivery, datetime]] = []
+    periods: list[tuple[Delivery, Bounds]] = []
+    undecided = False
+    for each in rows:
+        if each.open and in_doubt(subscription, schedule, each):
+            due_at = _goes_at(engine, subscription, each, rows, policy, now)
+            if each.state is State.PENDING:
+                if due_at:
+                    going.append((each, due_at))
+                else:
+                    # Emptied, so that a worker that read it before the edit cannot send it.
+                    start_at = each.period_start_at or each.due_at
+                    periods.append((each, Bounds(start_at, start_at)))
+                continue
+            undecided |= due_at is None
+        if period := covered(each):
+            taken.append(period)
+    periods += _laid_out(subscription, going, taken, horizon(engine, now), now)
+    if changes := [
+        (old, changed(with_period(old, new))) for old, new in periods if new != old.period
+    ]:
+        write(store.deliveries, changes)
+        return Alignment.CHANGED
+    return Alignment.UNDECIDED if undecided else Alignment.RIGHT
+
+
+def _goes_at(
+    engine: Engine,
+    subscription: Subscription,
+    row: Delivery,
+    rows: list[Delivery],
+    policy: Policy,
+    now: datetime,
+) -> datetime | None:
+    """When an open row is due under the present terms. None if a worker would cancel it."""
+    schedule = Schedule.load(subscription.schedule)
+
+    def rank(twin: Delivery) -> tuple[object, ...]:
+        return twin.open, not schedule.on_date(twin.key.local_date), twin.key
+
+    with suppress(HourhandError):  # Its own worker will meet this too, and record it.
+        if schedule.movable and any(rank(each) < rank(row) for each in twins(schedule, row, rows)):
+            return None
+        row = review(engine, subscription, row, policy, now)
+    return None if row.state is State.CANCELLED else row.due_at
+
+
+def _laid_out(
+    subscription: Subscription,
+    going: list[tuple[Delivery, datetime]],
+    taken: list[Bounds],
+    forgotten: datetime,
+    now: datetime,
+) -> list[tuple[Delivery, Bounds]]:
+    """Each row in turn takes the time from the period before it."""
+    schedule = Schedule.load(subscription.schedule)
+    going = sorted(going, key=lambda each: (each[1], each[0].key))
+    ends = [schedule.period_end("schedule", row.key.local_date, due_at) for row, due_at in going]
+    periods: list[tuple[Delivery, Bounds]] = []
+    for (row, _), end_at, next_end in zip(going, ends, [*ends[1:], None], strict=False):
+        staged = row.period or Bounds(*schedule.period(row.key.local_date)[2:])
+        start_at = subscription.period_floor_at or staged.start_at
+        if subscription.periods_restart or staged.start_at < forgotten:
+            start_at = max(start_at, staged.start_at)  # The ledger cannot know better.
+        if not staged.empty:
+            # A later period has gone out first: this one still has its place before that.
+            later = [each.start_at for each in taken if each.start_at >= staged.end_at]
+            end_at = min([end_at, *later])
+        stretch = min(now, next_end - _INSTANT) if next_end else now
+        periods.append((row, fit(start_at, end_at, [*taken, *(p for _, p in periods)], stretch)))
+    return periods

@@ -1,0 +1,40 @@
+"""Periods under `since_last_sent`, which start where the last one ended that may have arrived."""
+
+from hourhand.calendar import Bounds, Schedule
+from hourhand.calendar.periods import fit
+from hourhand.dispatch.periods import covered, earliest, rows_from
+from hourhand.model import Delivery, Origin, State, Subscription
+from hourhand.ports import Store
+
+
+def others_of(store: Store, subscription: Subscription, row: Delivery) -> list[Delivery]:
+    """The rows that have a say in a digest's period."""
+    since = earliest(subscription.period_end_at, row.period_start_at, row.due_at)
+    return [each for each in rows_from(store, subscription.key, since) if each.key != row.key]
+
+
+def in_hand(others: list[Delivery]) -> list[Delivery]:
+    """Those that a worker holds. Nobody knows yet whether their time will be covered."""
+    return [each for each in others if each.state in (State.CLAIMED, State.SENDING)]
+
+
+def covering(row: Delivery, others: list[Delivery]) -> Delivery | None:
+    """The later delivery that took this digest's time over."""
+    for each in [] if row.unanswered else others:
+        period = covered(each)
+        if period and each.due_at > row.due_at and period.start_at < row.due_at <= period.end_at:
+            return each
+    return None
+
+
+def digest_period(subscription: Subscription, row: Delivery, others: list[Delivery]) -> Bounds:
+    if row.unanswered and row.period:
+        return row.period  # A second copy says the same as the first.
+    start_at = subscription.period_end_at
+    asked_for = row.origin is not Origin.SCHEDULE
+    if start_at is None or subscription.periods_restart or (asked_for and start_at >= row.due_at):
+        schedule = Schedule.load(subscription.schedule)
+        usual = schedule.usual_period(row.period_kind, row.key.local_date, row.due_at).start_at
+        start_at = (row.period_start_at or usual) if asked_for else max(usual, start_at or usual)
+    taken = [period for period in map(covered, others) if period]
+    return fit(start_at, row.due_at, taken, stretch=row.due_at)

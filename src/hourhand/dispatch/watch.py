@@ -1,0 +1,74 @@
+"""When the tick next reads a subscription's ledger, and when a finished one is removed."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+
+from hourhand.calendar import Schedule
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.periods import earliest
+from hourhand.errors import HourhandError
+from hourhand.model import Settings, Status, Subscription
+
+FOLD_AFTER = timedelta(days=2)
+"""How long the last end may lag behind the ledger. The shortest retention is far longer."""
+SOON = timedelta(minutes=1)
+A_DAY = timedelta(days=1)
+_FOR_GOOD = datetime.max.replace(tzinfo=UTC)
+
+
+def checked_by(settings: Settings, subscription: Subscription, when: datetime) -> Subscription:
+    """The tick looks ahead, so the stored instant is later by that much."""
+    return replace(
+        subscription, check_at=earliest(subscription.check_at, when + settings.look_ahead)
+    )
+
+
+def is_spent(subscription: Subscription, now: datetime) -> bool:
+    """Whether it has no occurrence left to stage or, if it is stopped, to resume with."""
+    if subscription.active:
+        return subscription.next_due_at is None
+    return not subscription.deleted and _still_runs(subscription, now) is None
+
+
+def removal_at(engine: Engine, subscription: Subscription) -> datetime | None:
+    """Release 0.1.0 would keep an expiry through an edit that gives it occurrences again."""
+    finished_at = subscription.finished_at
+    return (
+        finished_at + engine.settings.retention if finished_at and engine.store.format > 1 else None
+    )
+
+
+def unfinished(subscription: Subscription) -> Subscription:
+    if subscription.finished_at is None:
+        return subscription
+    return replace(subscription, finished_at=None, expires_at=None, check_at=None)
+
+
+def watched(engine: Engine, subscription: Subscription, now: datetime) -> Subscription:
+    """With `finished_at`, its expiry and its next check as its terms and its cursor now need."""
+    if subscription.deleted:
+        return replace(subscription, finished_at=None, check_at=None)
+    if not is_spent(subscription, now):
+        subscription = unfinished(subscription)
+        # Nothing is staged for a stopped one, so its schedule would run out unseen.
+        if not subscription.active and (until := _still_runs(subscription, now)) is not _FOR_GOOD:
+            return checked_by(engine.settings, subscription, until or now)
+        return subscription
+    if subscription.finished_at is None:
+        return checked_by(engine.settings, subscription, now + SOON)
+    when = removal_at(engine, subscription)
+    opted_out = subscription.status is Status.UNSUBSCRIBED
+    subscription = replace(subscription, check_at=None, expires_at=None if opted_out else when)
+    return checked_by(engine.settings, subscription, when) if when else subscription
+
+
+def _still_runs(subscription: Subscription, now: datetime) -> datetime | None:
+    """An occurrence to come, a day or more away if there is one. None if the last has passed."""
+    with suppress(HourhandError):
+        schedule = Schedule.load(subscription.schedule)
+        if schedule.ends:
+            coming = (each for at in (now + A_DAY, now) for each in schedule.occurrences(at))
+            return next((each.due_at for each in coming), None)
+    return _FOR_GOOD
