@@ -8,6 +8,7 @@ import click
 from hourhand.cli.fields import tenant_option
 from hourhand.cli.output import Column, json_option, print_rows
 from hourhand.cli.target import Target, on_target
+from hourhand.cli.text import lateness
 from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import Status
 from hourhand.service import deliveries, subscriptions
@@ -18,11 +19,7 @@ from hourhand.service.views import SET_ASIDE, subscription_view
 def _late(row: Mapping[str, Any]) -> str | None:
     if row["accepted_at"] is None:
         return None
-    seconds = (row["accepted_at"] - row["due_at"]).total_seconds()
-    if seconds < 60:
-        return f"{seconds:.1f}s"
-    hours, minutes = divmod(int(seconds) // 60, 60)
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
+    return lateness((row["accepted_at"] - row["due_at"]).total_seconds())
 
 
 _WHOSE = [

@@ -40,5 +40,12 @@ def local(instant: datetime, zone: str) -> str:
     return f"{wall:%a %Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
 
+def lateness(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,5 +1,6 @@
 """The client."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import NoneType
@@ -18,6 +19,7 @@ from hourhand.service.health.status import Health
 from hourhand.service.health.switch import Hold
 from hourhand.service.privacy.accounts import Erased
 from hourhand.service.privacy.suppressions import Suppression
+from hourhand.service.stats.figures import By, Stats, StatsStep, add_up
 from hourhand.service.tokens import every_step
 from hourhand.web.api import limits
 from hourhand.web.api.results import (
@@ -123,6 +125,24 @@ class Client(SubscriptionCalls):
         for page in self._transport.pages("deliveries", DeliveryPage, {**query, **options}):
             yield from page.items
 
+    def stats(
+        self,
+        account: str | None = None,
+        *,
+        by: By = "report",
+        report: str | None = None,
+        tenant: str | None = None,
+        first: Day | None = None,
+        last: Day | None = None,
+    ) -> Stats:
+        """Outcomes and lateness over local dates, by default the past week's.
+
+        Without an account it reads the whole ledger, in as many requests as that takes.
+        """
+        query = {"account": account, "report": report, "tenant": tenant}
+        options = {"by": by, "first": first, "last": last}
+        return add_up(self._transport.pages("stats", StatsStep, {**query, **options}))
+
     def delivery(self, key: str) -> Delivery:
         return self._transport.call("GET", "delivery", Delivery, {"key": key})
 
@@ -213,11 +233,19 @@ class Client(SubscriptionCalls):
     def status(self) -> Health:
         return self._transport.call("GET", "status", Health)
 
-    def halt(self, report: str | None = None, *, why: str = "") -> list[Hold]:
-        """Stop all sending, or one report's. Returns all that now stops sending."""
-        return self._transport.call("PUT", "halt", Holds, {"report": report}, {"why": why}).holds
+    def halt(
+        self, report: str | None = None, *, tenant: str | None = None, why: str = ""
+    ) -> list[Hold]:
+        """Stop all sending, or a report's or a tenant's. Returns all that now stops sending."""
+        query = {"report": report, "tenant": tenant}
+        answer = self._transport.call("PUT", "halt", Holds, query, {"why": why})
+        if answer.warning:
+            warnings.warn(answer.warning, stacklevel=2)
+        return answer.holds
 
-    def unhalt(self, report: str | None = None, *, stamp: str | None = None) -> list[Hold]:
+    def unhalt(
+        self, report: str | None = None, *, tenant: str | None = None, stamp: str | None = None
+    ) -> list[Hold]:
         """Returns what still stops sending."""
 
         def recover(error: HourhandError) -> Holds:
@@ -226,5 +254,5 @@ class Client(SubscriptionCalls):
                 raise error
             return Holds(self.status().holds)
 
-        query = {"report": report, "stamp": stamp}
+        query = {"report": report, "tenant": tenant, "stamp": stamp}
         return self._transport.call("DELETE", "halt", Holds, query, recover=recover).holds

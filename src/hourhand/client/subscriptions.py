@@ -13,10 +13,12 @@ from hourhand.client.errors import BatchError, in_parts, unavailable, unless_gon
 from hourhand.client.fields import Fields, ScheduleFields
 from hourhand.client.transport import Transport, encode
 from hourhand.errors import ConflictError, HourhandError
+from hourhand.service.subscriptions.search import DEFAULT_MATCHES
 from hourhand.web.api import limits
 from hourhand.web.api.results import (
     BatchResult,
     BatchResults,
+    Found,
     Preview,
     Saved,
     Subscription,
@@ -173,6 +175,21 @@ class SubscriptionCalls:
         }
         for page in self._transport.pages("subscriptions", SubscriptionPage, query):
             yield from page.items
+
+    def find(
+        self,
+        text: str,
+        *,
+        tenant: str | None = None,
+        limit: int = DEFAULT_MATCHES,
+        after: str | None = None,
+    ) -> Found:
+        """One bounded search by address, name, account, label or tenant.
+
+        If its `next` is not None, give that as `after` to go on.
+        """
+        body = {"text": text, "tenant": tenant, "limit": limit, "after": after}
+        return self._transport.call("POST", "subscriptions/find", Found, body=body)
 
     def set_zone(self, account: str, zone: str) -> list[Subscription]:
         """Move all of an account's subscriptions."""

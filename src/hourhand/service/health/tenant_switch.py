@@ -8,7 +8,7 @@ from hourhand.model import Subscription, changed, new_stamp
 from hourhand.ports import Clock, Store
 from hourhand.records.notes import TENANT_HALTS, TenantHalt, TenantHalts
 from hourhand.records.writes import update_note
-from hourhand.service.subscriptions.bounded import Bound
+from hourhand.service.bounded import Bound
 from hourhand.service.subscriptions.drafts import parse_tenant
 from hourhand.service.versions import has_passed
 

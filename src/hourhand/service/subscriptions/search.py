@@ -11,9 +11,9 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Subscription
 from hourhand.ports import Page
+from hourhand.service.bounded import Bound, Read
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.suppressions import Suppression
-from hourhand.service.subscriptions.bounded import Bound, Read
 from hourhand.service.subscriptions.drafts import parse_id
 from hourhand.service.tokens import read_token, write_token
 from hourhand.service.views import subscription_view

@@ -9,7 +9,9 @@ from msgspec.structs import asdict
 from hourhand.model import State, SubscriptionKey
 from hourhand.service.deliveries.actions import Action
 from hourhand.service.deliveries.send_now import MAX_REQUEST_BYTES
+from hourhand.service.stats.figures import By
 from hourhand.service.subscriptions.drafts import parse_key
+from hourhand.service.subscriptions.search import DEFAULT_MATCHES, MOST_MATCHES
 from hourhand.web.api import limits
 
 Account = Annotated[str, Meta(description="Your own id for the recipient.", examples=["acct-7"])]
@@ -196,15 +198,36 @@ class ByAddress(Input, kw_only=True):
     address: Address
 
 
-class ByReport(Input, kw_only=True):
+class HaltQuery(Input, kw_only=True):
     report: Report | None = None
+    tenant: Tenant | None = None
+
+
+class Search(Input, kw_only=True):
+    text: Annotated[
+        str,
+        Meta(description="An address, or part of an address, name or id.", examples=["lovelace"]),
+    ]
+    tenant: Tenant | None = None
+    limit: Annotated[int, Meta(ge=1, le=MOST_MATCHES)] = DEFAULT_MATCHES
+    after: After | None = None
+
+
+class StatsQuery(Input, kw_only=True):
+    by: By = "report"
+    account: Account | None = None
+    report: Report | None = None
+    tenant: Tenant | None = None
+    first: date | UnsetType = UNSET
+    last: date | UnsetType = UNSET
+    after: After | None = None
 
 
 class UnsuppressQuery(ByAddress, kw_only=True):
     stamp: Stamp | None = None
 
 
-class UnhaltQuery(ByReport, kw_only=True):
+class UnhaltQuery(HaltQuery, kw_only=True):
     stamp: Stamp | None = None
 
 

@@ -9,7 +9,8 @@ from hourhand.model import Origin, Reason, State
 from hourhand.service.deliveries import explain, verdicts
 from hourhand.service.deliveries.calendars import Absence
 from hourhand.service.health.switch import Hold
-from hourhand.service.privacy.suppressions import Suppression
+from hourhand.service.privacy.suppressions import Cause, Suppression
+from hourhand.service.subscriptions.search import Stop
 
 Adjustment = Literal["gap", "fold"] | None
 Verdict = Annotated[str, Meta(extra_json_schema={"enum": [*verdicts.Verdict, *Absence]})]
@@ -161,6 +162,26 @@ class SubscriptionPage(Struct, frozen=True):
     next: str | None = None
 
 
+class Match(Subscription, frozen=True, kw_only=True):
+    """`suppressed` is why its address gets no mail."""
+
+    suppressed: Cause | None
+
+
+class Found(Struct, frozen=True, kw_only=True):
+    """`stopped` says why there is a `next`: `exact` matches, the `limit`, or the step's `bound`.
+
+    `suppression` is that of the text, if it is an address. `searched` counts the subscriptions that
+    this and earlier steps have compared with it.
+    """
+
+    items: list[Match]
+    suppression: Suppression | None
+    searched: int
+    stopped: Stop | None
+    next: str | None = None
+
+
 class DeliveryPage(Struct, frozen=True):
     items: list[Delivery]
     next: str | None = None
@@ -195,6 +216,7 @@ class ArtifactPart(Struct, frozen=True):
 
 
 class Holds(Struct, frozen=True):
-    """What stops sending now."""
+    """What stops sending now. `warning` says that a tenant's new halt may be stopping nothing."""
 
     holds: list[Hold]
+    warning: str | None = None

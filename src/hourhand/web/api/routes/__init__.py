@@ -4,11 +4,12 @@ Ids travel in the query, never in the path: gateways and clients decode and tidy
 account such as `a/b` or `..` would not arrive as it was sent.
 """
 
-from hourhand.web.api.routes import accounts, deliveries, health, subscriptions
+from hourhand.web.api.routes import accounts, deliveries, health, searches, subscriptions
 
 OPERATIONS = [
     *subscriptions.operations,
     *deliveries.operations,
     *accounts.operations,
+    *searches.operations,
     *health.operations,
 ]

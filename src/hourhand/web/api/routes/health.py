@@ -17,14 +17,14 @@ def get_status(engine: Engine) -> Health:
 
 
 @operations.add("PUT", "/v1/halt")
-def halt_sending(engine: Engine, query: inputs.ByReport, body: inputs.HaltReason) -> Holds:
-    """Stop all sending, or one report's. What comes due waits."""
-    switch.halt(engine, query.report, body.why)
-    return Holds(switch.holds(engine))
+def halt_sending(engine: Engine, query: inputs.HaltQuery, body: inputs.HaltReason) -> Holds:
+    """Stop all sending, or a report's or a tenant's. What comes due waits."""
+    halted = switch.halt_part(engine, query.report, query.tenant, body.why)
+    return Holds(switch.holds(engine), halted.warning)
 
 
 @operations.add("DELETE", "/v1/halt")
 def unhalt_sending(engine: Engine, query: inputs.UnhaltQuery) -> Holds:
-    """Lift the halt on all sending, or on one report. Each leaves the other."""
-    switch.unhalt(engine, query.report, stamp=query.stamp)
+    """Lift the halt that was made with this report and tenant. Others stay."""
+    switch.unhalt(engine, query.report, tenant=query.tenant, stamp=query.stamp)
     return Holds(switch.holds(engine))

@@ -1,4 +1,4 @@
-"""Reading through subscriptions for no longer than a request may take."""
+"""Reading through a table for no longer than a request may take."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -10,7 +10,7 @@ from hourhand.ports import Clock, Page
 PAGE = 1000
 MOST_READ = 100_000
 LONGEST = timedelta(seconds=10)
-"""Of one search. The API's gateway gives up after 30."""
+"""Of one step. The API's gateway gives up after 30."""
 
 Read = Callable[[str | None, int], Page[Subscription]]
 
@@ -22,14 +22,15 @@ class Walk(NamedTuple):
 
 
 class Bound:
-    """What is left of one search's time and reading."""
+    """What is left of one step's time and reading."""
 
     def __init__(self, clock: Clock) -> None:
-        self._clock, self._deadline, self._left = clock, clock.now() + LONGEST, MOST_READ
+        self._clock, self._deadline = clock, clock.now() + LONGEST
+        self.read = 0
 
     @property
     def spent(self) -> bool:
-        return self._left <= 0 or self._clock.now() >= self._deadline
+        return self.read >= MOST_READ or self._clock.now() >= self._deadline
 
     def walk(
         self, read: Read, wanted: Callable[[Subscription], bool], after: str | None, room: int
@@ -45,6 +46,6 @@ class Bound:
                 continue
             matches += [items[n] for n in hits]
             count, after, size = count + len(items), following, PAGE
-            self._left -= len(items)
+            self.read += len(items)
             if after is None or len(matches) == room or self.spent:
                 return Walk(matches, count, after)
