@@ -266,7 +266,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     paused_by_team: bool = False
     """The recipient cannot start it again, even by way of an unsubscribe."""
     has_paused: bool = False
-    """The latest pause, which may be over, was the recipient's. So a mirror of it is theirs too."""
+    """The recipient has resumed from their own pause, and no save has said `active` since."""
     paused_for: str = ""
     """Once deleted in its recipient's own pause: the keyed hash of their address."""
     opt_out: str = ""
@@ -274,7 +274,7 @@ class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
     was_paused: bool = False
     """It was paused when `opt_out` came, and will be again if that is undone."""
     old_links: str = ""
-    """Whose its format 1 links are: the present address's if empty. See `people.owner_of`."""
+    """Whose its format 1 links are: `Person.text`, `NOBODY`, or if empty the present address's."""
     deleted: bool = False
     """A deleted subscription stays, without its address, to keep its revision and any opt-out."""
     revision: int = 1

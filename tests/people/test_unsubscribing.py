@@ -5,10 +5,13 @@ from itertools import count
 import pytest
 
 from hourhand.dispatch.revise import unsubscribe
+from hourhand.dispatch.tick import tick
 from hourhand.errors import ConflictError
 from hourhand.model import Actor
 from hourhand.ports import Page
+from hourhand.records.notes import FOLLOW_UPS
 from hourhand.records.opt_outs import file_opt_out, opt_outs_of, scope_for
+from hourhand.records.writes import note_pages
 from hourhand.service import subscriptions
 from hourhand.service.privacy import accounts
 from tests.people.helpers import (
@@ -22,9 +25,8 @@ from tests.people.helpers import (
     subscribed,
     told,
 )
-from tests.support.links import Reader
 from tests.support.operating import once, watch
-from tests.support.world import KEY, World
+from tests.support.world import KEY, World, at
 
 
 def lagging(monkeypatch, world):
@@ -44,7 +46,11 @@ def test_it_covers_every_label_and_account_and_no_other_report_tenant_or_address
     world.save("tenant", to=ANN, tenant="acme")
     world.save("address", to=BOB)
     ann.one_click()
-    assert {name for name, status in stored(world).items() if status != "active"} == {"a1", "a1x", "b"}
+    assert {name for name, status in stored(world).items() if status != "active"} == {
+        "a1",
+        "a1x",
+        "b",
+    }
     assert told(world, "unsubscribed") == ["a1", "a1x", "b"]
     assert mailed(world.until("01-04 10:00")) == ["address", "report", "tenant"]
 
@@ -91,17 +97,54 @@ def test_a_change_of_address_never_undoes_it(world, way, reached):
     assert listed(world) == {"a1": "unsubscribed"}
 
 
-def test_one_that_the_index_missed_is_listed_never_sent_and_announced(world, monkeypatch):
+def test_the_tick_finishes_what_the_index_missed_and_then_keeps_no_address(world, monkeypatch):
     ann = subscribed(world)
-    world.save("b", to=ANN)
-    lagging(monkeypatch, world)
+    subscribed(world, "b").do("pause")
+    for action, before, after, until in [
+        ("unsubscribe", "paused", "unsubscribed", "01-04 00:03"),
+        ("resubscribe", "unsubscribed", "paused", "01-04 00:06"),
+    ]:
+        with monkeypatch.context() as patch:
+            lagging(patch, world)
+            ann.do(action)
+        assert (stored(world)["b"], listed(world)["b"]) == (before, "unsubscribed")
+        world.clock.sleep(60)
+        tick(world.engine, at(until))
+        assert stored(world)["b"] == listed(world)["b"] == after
+        assert list(note_pages(world.engine.store, FOLLOW_UPS)) == []
+    assert told(world, "unsubscribed") == ["a1", "b"]
+
+
+def test_a_follow_up_goes_on_from_where_the_last_tick_stopped(monkeypatch):
+    world = World()
+    ann = subscribed(world)
+    world.save_many(5, "b", to=ANN)
+    monkeypatch.setattr("hourhand.dispatch.opt_outs.PAGE", 1)
+    watch(monkeypatch, world.engine.store, "by_address", before=lambda *_: world.clock.sleep(6))
     ann.one_click()
-    assert (stored(world)["b"], listed(world)["b"]) == ("active", "unsubscribed")
-    assert "You are unsubscribed" in Reader.of(world.engine, key("b")).ask().body
+    left = []
+    for _ in range(4):
+        world.clock.sleep(60)
+        tick(world.engine, at("01-05 00:00"))
+        left.append(list(stored(world).values()).count("active"))
+    assert left[0] > left[1] > left[-1] == 0
+
+
+def test_one_that_nothing_has_reached_is_listed_never_sent_and_announced(world):
+    ann = subscribed(world)
+    file_only_the_note(world)
+    assert (stored(world), listed(world)) == ({"a1": "active"}, {"a1": "unsubscribed"})
+    assert "You are unsubscribed" in ann.ask().body
     with pytest.raises(ConflictError, match="resubscribe"):
-        subscriptions.resume(world.engine, key("b"))
+        subscriptions.resume(world.engine, KEY)
     assert world.until("01-04 10:00").outcomes == ["01-04 cancelled unsubscribed"]
-    assert (stored(world)["b"], told(world, "unsubscribed")) == ("unsubscribed", ["a1", "b"])
+    assert (stored(world), told(world, "unsubscribed")) == ({"a1": "unsubscribed"}, ["a1"])
+
+
+def test_an_erase_leaves_no_address_for_the_tick(world):
+    subscribed(world).one_click()
+    accounts.erase(world.engine, "a1")
+    assert list(note_pages(world.engine.store, FOLLOW_UPS)) == []
 
 
 def test_a_mail_that_is_being_made_is_stopped(new_world, monkeypatch):
@@ -128,7 +171,9 @@ def crashing(monkeypatch, world, fatal):
         watch(monkeypatch, table, "swap", "remove", before=crash)
 
 
-@pytest.mark.parametrize(("action", "wanted"), [("unsubscribe", "unsubscribed"), ("resubscribe", "active")])
+@pytest.mark.parametrize(
+    ("action", "wanted"), [("unsubscribe", "unsubscribed"), ("resubscribe", "active")]
+)
 def test_a_crash_at_any_write_is_finished_by_trying_again(monkeypatch, action, wanted):
     for fatal in count(1):
         world = World()

@@ -4,7 +4,7 @@ import dataclasses
 from datetime import UTC, datetime, timedelta
 
 from hourhand.clock import VirtualClock
-from hourhand.service.subscriptions.changes import save
+from hourhand.service.subscriptions import save
 from hourhand.service.subscriptions.drafts import parse_draft
 
 

@@ -183,7 +183,9 @@ async def _opted_out(route: Route, row: Delivery, reading: Reading, entry: Entry
     assert reading.scope
     try:
         keys = [row.key.subscription]
-        await asyncio.to_thread(follow, engine, reading.scope, keys, by=Actor.RECIPIENT)
+        await asyncio.to_thread(
+            follow, engine, reading.scope, reading.address, keys, by=Actor.RECIPIENT
+        )
     except Exception:  # Its next delivery tries again.
         log.exception("An opt-out could not be put on a subscription.", extra={"action": "error"})
     return ending

@@ -1,16 +1,26 @@
 """Bringing subscriptions into line with the opt-out of their address."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.revise import existing, revise
-from hourhand.model import Actor, Status, Subscription, SubscriptionKey
-from hourhand.records.opt_outs import Scope, is_filed, scope_for
+from hourhand.model import Actor, Status, Subscription, SubscriptionKey, changed
+from hourhand.records.hashed import address_text
+from hourhand.records.notes import FOLLOW_UPS, FollowUp
+from hourhand.records.opt_outs import Scope, scope_of
 from hourhand.records.people import in_own_pause
+from hourhand.records.writes import note_pages, put_note, read_note
+
+PAGE = 1000
+INDEX_LAG = timedelta(minutes=1)
+"""How long a follow-up waits for the address index, and for saves that were under way."""
+TICKS_SHARE = timedelta(seconds=10)
+KEEP = timedelta(days=14)
 
 
 def covered(subscription: Subscription, scope: Scope) -> Subscription:
@@ -34,7 +44,9 @@ def uncovered(subscription: Subscription, scope: Scope) -> Subscription:
     return replace(subscription, status=status, opt_out="", was_paused=False)
 
 
-def follow(engine: Engine, scope: Scope, keys: Collection[SubscriptionKey], *, by: Actor) -> None:
+def follow(
+    engine: Engine, scope: Scope, address: str, keys: Collection[SubscriptionKey], *, by: Actor
+) -> None:
     """Unsubscribe those in the scope if its opt-out is filed, and bring them back if it is not.
 
     The note is read again afterwards, so an unsubscribe that races its undoing ends as the note
@@ -43,11 +55,64 @@ def follow(engine: Engine, scope: Scope, keys: Collection[SubscriptionKey], *, b
 
     def edit(key: SubscriptionKey, old: Subscription | None, now: datetime) -> Subscription:
         old = existing(key, old)
-        if scope_for(engine.hashed, old) != scope:
+        if not in_scope(old, scope, address):
             return old
         return covered(old, scope) if filed else uncovered(old, scope)
 
     followed = None
-    while keys and (filed := is_filed(engine.hashed, scope)) is not followed:
+    while keys and (filed := read_note(engine.store, scope.key) is not None) is not followed:
         revise(engine, {key: partial(edit, key) for key in keys}, by=by)
         followed = filed
+
+
+def in_scope(subscription: Subscription, scope: Scope, address: str) -> bool:
+    own = address_text(subscription.to), subscription.key.report, subscription.tenant
+    return own == (address_text(address), scope.report, scope.tenant)
+
+
+def follow_indexed(
+    engine: Engine,
+    scope: Scope,
+    address: str,
+    after: str | None = None,
+    *,
+    by: Actor,
+    but: SubscriptionKey | None = None,
+) -> str | None:
+    """`follow` for one page of the address index. Returns where the next begins."""
+    found, following = engine.store.by_address(address, after, PAGE)
+    keys = [each.key for each in found if each.key != but and in_scope(each, scope, address)]
+    follow(engine, scope, address, keys, by=by)
+    return following
+
+
+def ask_for_follow_up(engine: Engine, scope: Scope, address: str, *, by: Actor) -> None:
+    """Call before the opt-out is filed or undone, so that a crash leaves nothing half done."""
+    key, now = FOLLOW_UPS.key(" ".join(scope.key)), engine.clock.now()
+    note = FollowUp(
+        key=key, address=address, **scope._asdict(), by=by, asked_at=now, expires_at=now + KEEP
+    )
+    put_note(engine.store, note)
+
+
+def follow_up(engine: Engine, deadline: datetime) -> None:
+    """The tick's part. Before a store's migration, each of these reads every subscription."""
+    now = engine.clock.now()
+    deadline = min(deadline, now + TICKS_SHARE)
+    with Failures() as failures:
+        for note in (note for page in note_pages(engine.store, FOLLOW_UPS) for note in page):
+            if engine.clock.now() >= deadline:
+                return
+            if abs(now - note.asked_at) >= INDEX_LAG:
+                with failures.kept():
+                    _finish(engine, note, deadline)
+
+
+def _finish(engine: Engine, note: FollowUp, deadline: datetime) -> None:
+    """The last write loses if the note has been asked for afresh, which then stands."""
+    after = note.after
+    while after := follow_indexed(engine, scope_of(note), note.address, after, by=note.by):
+        if engine.clock.now() >= deadline:
+            engine.store.notes.swap([(note, changed(note, after=after))])
+            return
+    engine.store.notes.remove([note])

@@ -8,6 +8,7 @@ from hourhand.dispatch.checks import check
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.filing import file_changes
+from hourhand.dispatch.opt_outs import follow_up
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
 from hourhand.dispatch.wake import wake
@@ -31,7 +32,9 @@ def tick(engine: Engine, deadline: datetime, fan_out: Callable[[int], None] | No
                 note_time(store, now, watermark(store))
             with failures.kept():
                 _scan(engine, now, deadline, fan_out, failures)
-            wake(engine, deadline)
+            with failures.kept():
+                wake(engine, deadline)
+            follow_up(engine, deadline)
     finally:
         engine.observer.flush()
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from hourhand.clock import EPOCH
-from hourhand.model import Instant, Note, NoteKey, Quota, Reason, Revision, Status
+from hourhand.model import Actor, Instant, Note, NoteKey, Quota, Reason, Revision, Status
 
 N = TypeVar("N", bound=Note)
 
@@ -361,6 +361,25 @@ class OptOut(Note, frozen=True, kw_only=True):
 OPT_OUTS = Kind("opt_out", OptOut)
 OPTED_OUT_REPORTS = Kind("opted_out_report", Note)
 """Present for each report that has had an opt-out. A save looks for none in the others."""
+
+
+class FollowUp(Note, frozen=True, kw_only=True):
+    """An opt-out was just filed or undone, and the tick is to see that no subscription missed it.
+
+    It holds the address, since the tick cannot hash, for the minute or two until that is done.
+    """
+
+    address: str
+    digest: str
+    report: str
+    tenant: str = ""
+    by: Actor
+    asked_at: Instant
+    after: str | None = None
+    """Where the search for that address stands."""
+
+
+FOLLOW_UPS = Kind("follow_up", FollowUp)
 
 
 class Owner(Note, frozen=True, kw_only=True):

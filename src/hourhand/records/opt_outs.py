@@ -11,7 +11,14 @@ from typing import NamedTuple
 from hourhand.model import Note, Subscription
 from hourhand.ports import Store
 from hourhand.records.hashed import Hashed
-from hourhand.records.notes import LATEST_SUPPRESSION, OPT_OUTS, OPTED_OUT_REPORTS, KeyOf, OptOut
+from hourhand.records.notes import (
+    LATEST_SUPPRESSION,
+    OPT_OUTS,
+    OPTED_OUT_REPORTS,
+    FollowUp,
+    KeyOf,
+    OptOut,
+)
 from hourhand.records.writes import note_pages, read_note, update_note
 
 
@@ -30,7 +37,7 @@ class Scope(NamedTuple):
         return OPT_OUTS.key(name, self.report)
 
 
-def scope_of(note: OptOut) -> Scope:
+def scope_of(note: OptOut | FollowUp) -> Scope:
     return Scope(note.digest, note.report, note.tenant)
 
 

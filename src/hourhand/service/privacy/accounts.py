@@ -43,6 +43,12 @@ from hourhand.records.writes import drop_note, note_pages, pages, update_note
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.subscriptions.opt_outs import (
+    AddressOptOut,
+    as_listed,
+    drop_follow_ups,
+    opt_outs_at,
+)
 from hourhand.service.subscriptions.people import old_links_of, paused_for
 from hourhand.service.views import delivery_view, subscription_view
 
@@ -62,6 +68,7 @@ class Export(Struct, frozen=True):
     subscriptions: list[dict[str, Any]]
     deliveries: list[dict[str, Any]]
     suppressions: list[Suppression]
+    opt_outs: list[AddressOptOut]
     artifacts: list[Copy]
 
 
@@ -79,7 +86,7 @@ class Erased(Struct):
 
 def export(engine: Engine, account: str) -> Export:
     account = parse_account(account)
-    subscriptions = _all(engine.store.subscriptions, account)
+    subscriptions = as_listed(engine.hashed, _all(engine.store.subscriptions, account))
     rows = _all(engine.store.deliveries, account)
     if not subscriptions and not rows:
         if unreadable := _unreadable(engine.store, account):
@@ -96,6 +103,7 @@ def export(engine: Engine, account: str) -> Export:
         [subscription_view(engine, each) | {"deleted": each.deleted} for each in subscriptions],
         [delivery_view(row) for row in rows],
         [entry for each in addresses if (entry := suppressions.find(engine, each))],
+        opt_outs_at(engine.hashed, addresses, subscriptions),
         copies,
     )
 
@@ -119,6 +127,7 @@ def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased
         _leave_hashes(engine, subscriptions, rows)
         suppressed |= _blank_suppressions(engine, known, erased)
         erased.events += _remove_events(engine, account, known)
+        drop_follow_ups(store, known)
         engine.artifacts.erase(account)
         store.notes.remove(_all(store.notes, REQUESTS.group(account)))
         if unreadable := _unreadable(store, account):

@@ -1,21 +1,40 @@
 """Filing and undoing an address's opt-out, and applying it to what is saved and listed."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import product
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.opt_outs import covered, follow, uncovered
+from hourhand.dispatch.opt_outs import (
+    ask_for_follow_up,
+    covered,
+    follow,
+    follow_indexed,
+    in_scope,
+    uncovered,
+)
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey
 from hourhand.ports import Store
-from hourhand.records.hashed import Hashed
+from hourhand.records.hashed import Hashed, address_text
 from hourhand.records.history import account_notes
-from hourhand.records.notes import OptOut
+from hourhand.records.notes import FOLLOW_UPS, OptOut
 from hourhand.records.opt_outs import Scope, file_opt_out, opted_out_reports, scope_for
-from hourhand.records.writes import drop_note, pages, pick
+from hourhand.records.writes import drop_note, note_pages, pick, read_apart
 
 PAGE = 1000
+
+
+class AddressOptOut(Struct, frozen=True):
+    """It covers every subscription of this address, report and tenant."""
+
+    address: str
+    report: str
+    tenant: str
+    opted_out_at: datetime
 
 
 class OptOuts:
@@ -29,11 +48,13 @@ class OptOuts:
         self.reports = opted_out_reports(hashed.store)
         self._known: dict[Scope, OptOut | None] = {}
 
-    def read(self, scopes: Iterable[Scope]) -> None:
+    def read(self, scopes: Iterable[Scope]) -> dict[Scope, OptOut]:
         """Read these in one batch. Any other is read by itself when it is asked for."""
-        keys = {scope: scope.key for scope in scopes if scope not in self._known}
+        wanted = list(scopes)
+        keys = {scope: scope.key for scope in wanted if scope not in self._known}
         notes = self._hashed.get_apart(list(keys.values())).found if keys else {}
         self._known |= {scope: pick(notes, key) for scope, key in keys.items()}
+        return {scope: note for scope in wanted if (note := self._known[scope])}
 
     def read_for(self, subscriptions: Iterable[Subscription]) -> None:
         self.read(scope for each in subscriptions if (scope := self._scope(each)))
@@ -41,10 +62,7 @@ class OptOuts:
     def on(self, subscription: Subscription) -> OptOut | None:
         """The opt-out of its address, report and tenant."""
         scope = self._scope(subscription)
-        if scope is None:
-            return None
-        self.read([scope])
-        return self._known[scope]
+        return self.read([scope]).get(scope) if scope else None
 
     def applied(self, subscription: Subscription) -> Subscription:
         if self.on(subscription) is None:
@@ -78,43 +96,82 @@ def as_listed(hashed: Hashed, subscriptions: Sequence[Subscription]) -> list[Sub
     return [stopped.get(each.key, each) for each in subscriptions]
 
 
+def opt_outs_at(
+    hashed: Hashed, addresses: Collection[str], subscriptions: Iterable[Subscription]
+) -> list[AddressOptOut]:
+    """Those of an account's addresses, in any report, under any tenant that it has."""
+    opt_outs = OptOuts(hashed)
+    tenants = sorted({"", *(each.tenant for each in subscriptions)})
+    scopes = {
+        Scope(hashed.of_address(address), report, tenant): address
+        for address, report, tenant in product(addresses, sorted(opt_outs.reports), tenants)
+    }
+    return [
+        AddressOptOut(scopes[scope], note.report, note.tenant, note.opted_out_at)
+        for scope, note in opt_outs.read(scopes).items()
+    ]
+
+
+def drop_follow_ups(store: Store, addresses: Collection[str]) -> None:
+    """For an erase: they hold these addresses, which are in lower case."""
+    for page in note_pages(store, FOLLOW_UPS):
+        for note in page:
+            if address_text(note.address) in addresses:
+                drop_note(store, note.key)
+
+
 def opt_out(engine: Engine, scope: Scope, near: SubscriptionKey, *, by: Actor) -> None:
     """`near` is a subscription that has or had the address. The note alone stops the mail."""
     engine.hashed.tie()
-    file_opt_out(engine.store, scope, engine.clock.now())
-    follow(engine, scope, [near], by=by)
-    follow(engine, scope, _others(engine.hashed, scope, near), by=by)
+    with _followed(engine, scope, near, by):
+        file_opt_out(engine.store, scope, engine.clock.now())
 
 
 def undo(engine: Engine, scope: Scope, near: SubscriptionKey, *, by: Actor) -> None:
-    """Leaves `near` to the caller, so that it shows as unsubscribed until all the rest is done."""
+    """Brings back all but `near`. That is left to the caller, who may have a version to check."""
     if scope.report in opted_out_reports(engine.store):
-        drop_note(engine.store, scope.key)
-        follow(engine, scope, _others(engine.hashed, scope, near), by=by)
+        with _followed(engine, scope, near, by, but=near):
+            drop_note(engine.store, scope.key)
 
 
-def at_address(store: Store, scope: Scope, address: str) -> set[SubscriptionKey]:
-    """Those in the scope that the address index knows."""
-    return {
-        each.key
-        for page in pages(partial(store.by_address, address, limit=PAGE))
-        for each in page
-        if (each.key.report, each.tenant) == (scope.report, scope.tenant)
-    }
+@contextmanager
+def _followed(
+    engine: Engine,
+    scope: Scope,
+    near: SubscriptionKey,
+    by: Actor,
+    but: SubscriptionKey | None = None,
+) -> Iterator[None]:
+    """Around a change of the note. The account is read as well as the index, which can lag."""
+    store = engine.store
+    own = [
+        *read_apart(store.subscriptions, [near]).found.values(),
+        *store.subscriptions.page(near.account, None, PAGE).items,
+    ]
+    address = _address_of(engine.hashed, scope, near, own)
+    if address:
+        ask_for_follow_up(engine, scope, address, by=by)
+    yield
+    if address:
+        follow(
+            engine,
+            scope,
+            address,
+            {e.key for e in own if e.key != but and in_scope(e, scope, address)},
+            by=by,
+        )
+        follow_indexed(engine, scope, address, by=by, but=but)
 
 
-def _others(hashed: Hashed, scope: Scope, near: SubscriptionKey) -> set[SubscriptionKey]:
-    """The account is read as well as the index, which can lag and knows no hashes."""
-    store = hashed.store
-    own = store.subscriptions.page(near.account, None, PAGE).items
-    own += store.subscriptions.get([near]).values()
-    keys = {each.key for each in own if each.to and scope_for(hashed, each) == scope}
-    address = _matching(hashed, scope, (each.to for each in own))
-    if address is None:
-        past = account_notes(store, near.account).get(near, [])
-        address = _matching(hashed, scope, (note.revision.terms.to for note in past))
-    return (keys | at_address(store, scope, address) if address else keys) - {near}
+def _address_of(
+    hashed: Hashed, scope: Scope, near: SubscriptionKey, own: Iterable[Subscription]
+) -> str | None:
+    """An old link holds only a hash, which the index does not know. The history may."""
 
+    def candidates() -> Iterator[str]:
+        yield from (each.to for each in own)
+        yield from (
+            n.revision.terms.to for n in account_notes(hashed.store, near.account).get(near, [])
+        )
 
-def _matching(hashed: Hashed, scope: Scope, addresses: Iterable[str]) -> str | None:
-    return next((each for each in addresses if hashed.of_address(each) == scope.digest), None)
+    return next((each for each in candidates() if hashed.of_address(each) == scope.digest), None)

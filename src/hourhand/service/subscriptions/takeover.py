@@ -10,7 +10,7 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.opt_outs import follow
+from hourhand.dispatch.opt_outs import follow_indexed
 from hourhand.dispatch.revise import revise_one
 from hourhand.dispatch.transitions import settled
 from hourhand.errors import HourhandError
@@ -44,7 +44,6 @@ from hourhand.service.subscriptions.handover import (
     progress_of,
     seed_check,
 )
-from hourhand.service.subscriptions.opt_outs import at_address
 
 
 def can_take(engine: Engine, record: Standalone) -> bool:
@@ -76,7 +75,7 @@ def take(engine: Engine, record: Standalone) -> None:
         engine.hashed.tie()
         file_opt_out(engine.store, scope, record.opted_out_at)
         if record.address:
-            follow(engine, scope, at_address(engine.store, scope, record.address), by=Actor.IMPORT)
+            follow_indexed(engine, scope, parse_address(record.address), by=Actor.IMPORT)
         return
     if isinstance(record, Hashed):
         engine.hashed.tie()
