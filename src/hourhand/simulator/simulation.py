@@ -15,7 +15,8 @@ from hourhand.local.store import SqliteStore
 from hourhand.model import Delivery, DeliveryKey, Lane, Message, Policy, Settings, Subscription
 from hourhand.observers import Observers
 from hourhand.ports import Channels, Composer, Store
-from hourhand.records.writes import read_apart
+from hourhand.records.notes import TENANT_HALTS
+from hourhand.records.writes import read_apart, read_note
 from hourhand.simulator.loop import VirtualLoop
 from hourhand.simulator.machine import MachineWorkers
 from hourhand.simulator.provider import Provider
@@ -155,7 +156,7 @@ class Simulation:
             yield self._on_the(TICK_EVERY, free["tick"]), "tick"
             yield self._on_the(RECONCILE_EVERY, free["reconcile"]), "reconcile"
             return
-        coming = [*self._checkpoints(), *self._wakes(Lane.WAITING, engine.reports)]
+        coming = [*self._checkpoints(), *self._wakes(Lane.WAITING, engine.reports), *self._lifts()]
         if coming:
             near = min(coming) - engine.settings.look_ahead
             yield self._on_the(TICK_EVERY, max(near, free["tick"])), "tick"
@@ -175,6 +176,12 @@ class Simulation:
         for shard in range(store.shards):
             first = store.due(shard, until, None, HEAD).items
             yield from (each.look_at for each in first if each.look_at)
+
+    def _lifts(self) -> list[datetime]:
+        """Rows that wait for a tenant's halt are woken by its lift, whatever their `wake_at`."""
+        note = read_note(self.engine.store, TENANT_HALTS)
+        lifted = note.lifted_at.keys() & self.engine.reports.keys() if note else ()
+        return [self.clock.now()] if self._wakes(Lane.WAITING, lifted) else []
 
     def _wakes(self, lane: Lane, reports: Iterable[str]) -> list[datetime]:
         store, until = self.engine.store, self.clock.now() + FAR_AHEAD

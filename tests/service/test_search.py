@@ -1,0 +1,121 @@
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from hourhand.errors import HourhandError
+from hourhand.model import SubscriptionKey
+from hourhand.service import bounded, subscriptions
+from hourhand.service.privacy import suppressions
+from hourhand.service.subscriptions.search import match_views, search, stop_text
+from hourhand.service.tokens import every_step
+from tests.support.operating import on_each_store, watch
+from tests.support.stores import new_store
+from tests.support.world import World
+
+
+def accounts(*steps):
+    return sorted(each.key.account for step in steps for each in step.subscriptions)
+
+
+def people(**options):
+    world = World(**options)
+    world.save("7", to="Ann@Example.com", name="Ann Groß", tenant="Acme")
+    world.save("17", to="joann@example.com", name="Zoe\u0308 100%", label="Fleet")
+    world.save("8", to="ann@example.com")
+    return world
+
+
+@on_each_store
+def test_a_whole_address_takes_no_scan_and_going_on_repeats_nobody(kind, tmp_path, monkeypatch):
+    world = people(store=new_store(kind, tmp_path))
+    pages = watch(monkeypatch, world.engine.store.subscriptions, "page")
+    found = search(world.engine, " ANN@example.com ")
+    assert (accounts(found), found.stopped, found.searched) == (["7", "8"], "exact", 0)
+    assert all(group is not None for group, *_ in pages)
+    rest = search(world.engine, "ANN@example.com", found.next)
+    assert (accounts(rest), rest.next, rest.searched) == (["17"], None, 3)
+
+
+def test_a_whole_account_comes_before_those_that_contain_it():
+    world = people()
+    steps = list(every_step(partial(search, world.engine, "7")))
+    assert [accounts(step) for step in steps] == [["7"], ["17"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("OANN", ["17"]),
+        ("gross", ["7"]),
+        ("ZOË", ["17"]),
+        ("acm", ["7"]),
+        ("fLEET", ["17"]),
+        ("%", ["17"]),
+        ("a_n", []),
+        ("daily", []),
+    ],
+)
+def test_a_part_of_any_name_is_found_in_any_case_and_is_never_a_pattern(text, expected):
+    assert accounts(search(people().engine, text)) == expected
+
+
+def test_an_address_that_the_index_has_yet_to_show_is_found_by_the_scan(monkeypatch):
+    world = people()
+    monkeypatch.setattr(world.engine.store, "by_address", lambda *_: ([], None))
+    assert accounts(search(world.engine, "joann@example.com")) == ["17"]
+
+
+def test_deleted_ones_and_other_tenants_are_left_out():
+    world = people()
+    subscriptions.delete(world.engine, SubscriptionKey("8", "daily"))
+    assert accounts(search(world.engine, "8")) == []
+    assert accounts(search(world.engine, "ann", tenant="")) == ["17"]
+
+
+@on_each_store
+@pytest.mark.parametrize("text", ["team@", "team@example.com"])
+def test_steps_that_stop_inside_a_page_give_every_match_once(kind, text, tmp_path):
+    world = World(store=new_store(kind, tmp_path))
+    world.save_many(11, to="team@example.com")
+    world.save_many(4, "b")
+    steps = list(every_step(partial(search, world.engine, text, limit=4)))
+    assert accounts(*steps) == sorted(f"a{n}" for n in range(11))
+    assert [len(step.subscriptions) for step in steps[:3]] == [4, 4, 3]
+
+
+@pytest.mark.parametrize("bound", [("MOST_READ", 10), ("LONGEST", timedelta(seconds=2))])
+def test_a_long_search_says_where_it_stopped_and_goes_on_from_there(bound, monkeypatch):
+    world = World()
+    world.save_many(25)
+    world.save("z", name="Needle")
+    monkeypatch.setattr(bounded, "PAGE", 5)
+    monkeypatch.setattr(bounded, *bound)
+    clock = world.engine.clock
+
+    def slowly(group, *_):
+        clock.sleep(0 if group else 1)
+
+    watch(monkeypatch, world.engine.store.subscriptions, "page", before=slowly)
+    first, *rest = every_step(partial(search, world.engine, "needle"))
+    assert stop_text(first) == "Stopped after 10 subscriptions. The rest have not been searched."
+    assert (accounts(first), accounts(*rest), rest[-1].searched) == ([], ["z"], 26)
+
+
+def test_a_suppression_is_told_with_or_without_a_subscription():
+    world = people()
+    suppressions.suppress_all(world.engine, ["ann@example.com", "gone@example.com"], "bounced")
+    views = match_views(world.engine, search(world.engine, "ann"))
+    told = {view["account"]: view["suppressed"] for view in views}
+    assert told == {"7": "bounced", "8": "bounced", "17": None}
+    assert search(world.engine, "Gone@example.com").suppression.reason == "bounced"
+
+
+@on_each_store
+def test_odd_text_finds_nothing_or_is_refused(kind, tmp_path):
+    engine = people(store=new_store(kind, tmp_path)).engine
+    for text in ["x" * 4000, "https://example.com/" + "é" * 1500, "'\"\\", "a@b@c"]:
+        assert accounts(search(engine, text)) == []
+    for text, after in [(" ", None), ("a\nb", None), ("x" * 5000, None), ("ann", "nonsense")]:
+        with pytest.raises(HourhandError):
+            search(engine, text, after)
