@@ -28,7 +28,7 @@ from hourhand.service.health.status import status
 from tests.support.cli import Cli
 from tests.support.world import World, at
 
-SERVICES = ["cloudformation", "cloudwatch", "events", "lambda", "sesv2", "sns"]
+SERVICES = ["cloudformation", "cloudwatch", "dynamodb", "events", "lambda", "sesv2", "sns"]
 ALARM = {"AlarmName": "Test/failed", "AlarmDescription": "Do this.", "ActionsEnabled": True}
 QUOTA = {"Max24HourSend": 50_000.0, "MaxSendRate": 14.0}
 ACCOUNT_IN_ORDER = {"SendingEnabled": True, "ProductionAccessEnabled": True, "SendQuota": QUOTA}
@@ -36,6 +36,10 @@ ACCOUNT_IN_ORDER = {"SendingEnabled": True, "ProductionAccessEnabled": True, "Se
 
 def refusal(code):
     return {"Error": {"Code": code, "Message": "Not for you."}}
+
+
+def address_index(status):
+    return {"Table": {"GlobalSecondaryIndexes": [{"IndexName": "address", "IndexStatus": status}]}}
 
 
 def verified(*identities):
@@ -72,6 +76,7 @@ class Patient:
         tick(engine, at("01-04 00:01"))
         secrets = SimpleNamespace(smtp_url=None)
         self.stack = SimpleNamespace(name="Test", clients=clients, engine=engine, secrets=secrets)
+        self.stack.resources = SimpleNamespace(subscriptions_table="subscriptions")
         inventory = {
             "topic_arn": "arn:aws:sns:us-east-1:000000000000:alarms",
             "rules": {"tick": "tick-rule"},
@@ -84,6 +89,7 @@ class Patient:
         answers.update(
             DescribeStacks={"Stacks": [stack | {"Outputs": outputs}]},
             GetEmailIdentity=verified("example.com"),
+            DescribeTable=address_index("ACTIVE"),
             GetAccount=ACCOUNT_IN_ORDER,
             DescribeRule={"State": "ENABLED"},
             ListSubscriptionsByTopic={"Subscriptions": [{"SubscriptionArn": "arn:aws:sns:x"}]},
@@ -112,7 +118,7 @@ def patient(tmp_path, aws, monkeypatch):
 
 def test_a_sound_stack_passes_every_check(patient):
     assert patient.troubles() == []
-    assert len({each["check"] for each in patient.findings}) == 10
+    assert len({each["check"] for each in patient.findings}) == 12
     assert patient.cli.ok("doctor", "--stack", "Test").stdout.endswith("0 failures, 0 warnings.\n")
 
 
@@ -143,6 +149,8 @@ def alarms(*changes):
         (account(SendingEnabled=False), "failure ses-account", "paused"),
         (account(EnforcementStatus="PROBATION"), "warning ses-account", "under review"),
         ({"DescribeRule": {"State": "DISABLED"}}, "failure rules", "enable-rule --name tick-rule"),
+        ({"DescribeTable": address_index("CREATING")}, "warning address-index", "still building"),
+        ({"DescribeTable": {"Table": {}}}, "warning address-index", "update-table"),
         (subscribed(), "failure alarm-topic", "aws sns subscribe"),
         (subscribed("PendingConfirmation"), "failure alarm-topic", "not confirmed"),
         (alarms({"StateValue": "ALARM"}), "warning alarms", "Do this."),
@@ -207,7 +215,7 @@ def test_a_denied_check_fails_and_the_rest_still_run(patient):
     sender, rules = patient.troubles()
     assert "AWS denied GetEmailIdentity" in sender
     assert "AWS denied DescribeRule" in rules
-    assert len({each["check"] for each in patient.findings}) == 10
+    assert len({each["check"] for each in patient.findings}) == 12
 
 
 @pytest.mark.parametrize(

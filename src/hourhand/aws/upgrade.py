@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,8 @@ from hourhand.aws.deployment import deployed_format
 from hourhand.aws.store import DynamoStore
 from hourhand.errors import HourhandError
 from hourhand.model import FORMAT_VERSION, changed
-from hourhand.ports import Clock
+from hourhand.ports import Clock, Migrated
+from hourhand.records.migrating import migrate_all
 from hourhand.records.notes import Layout
 
 log = logging.getLogger(__name__)
@@ -63,9 +64,13 @@ class Deployment(NamedTuple):
         return None
 
 
-def check_may_migrate(clients: Clients, stack_name: str) -> None:
+def migrate_now(
+    store: DynamoStore, clients: Clients, stack_name: str, advance: Callable[[int], None]
+) -> Migrated:
+    """For an operator, who judges whether old invocations have ended."""
     if obstacle := Deployment.of(clients, stack_name).obstacle:
         raise HourhandError(obstacle, field="stack")
+    return migrate_all(store, advance)
 
 
 def migrate_when_safe(

@@ -12,6 +12,7 @@ from hourhand.model import FORMAT_VERSION
 from hourhand.ports import Migrated
 
 if TYPE_CHECKING:
+    from hourhand.aws.wiring import Stack
     from hourhand.local.wiring import Machine
 
 
@@ -22,9 +23,10 @@ def migrate(target: Target, as_json: bool) -> None:
     """Bring the store to the newest format. Earlier releases cannot use it afterwards.
 
     Stop every process of an earlier release first. Those of this release can go on. On one machine
-    a copy of the store is kept first. If it is interrupted, run it again.
+    a copy of the store is kept first. A stack's tick does this by itself after a deployment. If it
+    is interrupted, run it again.
     """
-    done = migrate_machine(target.machine)
+    done = _migrate_stack(target.stack) if target.stack else migrate_machine(target.machine)
     if as_json:
         print_json([{"format": FORMAT_VERSION, **done._asdict()}])
     else:
@@ -36,12 +38,25 @@ def migrate_machine(machine: "Machine") -> Migrated:
 
     with progress("Migrating") as advance:
         done = upgrade(machine, _copied, advance)
+    _warn_of_unreadable(done)
+    return done
+
+
+def _migrate_stack(stack: "Stack") -> Migrated:
+    from hourhand.aws.upgrade import migrate_now
+
+    with progress("Migrating") as advance:
+        done = migrate_now(stack.store, stack.clients, stack.name, advance)
+    _warn_of_unreadable(done)
+    return done
+
+
+def _warn_of_unreadable(done: Migrated) -> None:
     if done.unreadable:
         warn(
             f"{counted(done.unreadable, 'record')} could not be read. Each is kept as it was, and "
             "`hourhand status` lists them."
         )
-    return done
 
 
 def _copied(path: Path) -> None:

@@ -45,6 +45,9 @@ def status(target: Target, as_json: bool) -> None:
             "Overdue": found.overdue,
             "Oldest unstaged": duration(overdue) if overdue else "none",
             "Set aside": found.set_aside,
+            "Format": f"{found.format}, migrating the {found.migrating}"
+            if found.migrating
+            else found.format,
         }
         if found.unpublished_events.number:
             figures["Unpublished events"] = found.unpublished_events

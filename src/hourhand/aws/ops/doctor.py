@@ -17,6 +17,7 @@ from hourhand.aws.ops.inventory import (
     identities_of,
     read_inventory,
 )
+from hourhand.aws.ops.tables import judge_address_index, judge_format
 from hourhand.aws.wiring import Stack
 from hourhand.model import Quota
 from hourhand.service.health.diagnosis import Diagnosis, Trouble, diagnose, tick_troubles
@@ -47,6 +48,8 @@ class Doctor:
             "alarms": self._alarms,
             "concurrency": self._concurrency,
             "time-zones": self._time_zones,
+            "format": lambda: judge_format(self._engine.store),
+            "address-index": self._address_index,
         }
         for name, check in checks.items():
             yield from checked(name, check())
@@ -211,6 +214,10 @@ class Doctor:
         text = f"Lambda allows {free:,} invocations at once, and a burst can use {needed:,}."
         remedy = "Ask for more under Service Quotas, AWS Lambda, Concurrent executions."
         yield ok(text) if free >= needed else warning(text, remedy)
+
+    def _address_index(self) -> Iterator[Finding]:
+        table = self._stack.resources.subscriptions_table
+        yield from judge_address_index(self._aws["dynamodb"], table)
 
     def _time_zones(self) -> Iterator[Finding]:
         today = self._engine.clock.now().date()

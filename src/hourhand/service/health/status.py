@@ -6,8 +6,12 @@ from msgspec import Struct
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.overdue import Cause
-from hourhand.model import Lane
+from hourhand.model import FORMAT_VERSION, Lane
+from hourhand.ports import Store
 from hourhand.records.counts import NONE, Count, added, lane_count
+from hourhand.records.notes import LAYOUT
+from hourhand.records.unreadable import KEY_TYPES
+from hourhand.records.writes import read_note
 from hourhand.service.health import trends
 from hourhand.service.health.diagnosis import diagnose, policy_of
 from hourhand.service.health.switch import Hold
@@ -53,6 +57,10 @@ class Health(Struct, frozen=True):
     overdue: Count = NONE
     """Over all reports."""
     unpublished_events: Count = NONE
+    format: int = FORMAT_VERSION
+    """The store's. While it is 1, release 0.1.0 can take the store back."""
+    migrating: str | None = None
+    """On a stack, the table that a migration has reached."""
 
 
 def status(engine: Engine) -> Health:
@@ -87,4 +95,11 @@ def status(engine: Engine) -> Health:
         warnings=[str(each) for each in found.troubles if not each.problem],
         overdue=added([report.overdue for report in reports]),
         unpublished_events=found.unpublished,
+        format=engine.store.format,
+        migrating=migrating_table(engine.store),
     )
+
+
+def migrating_table(store: Store) -> str | None:
+    layout = read_note(store, LAYOUT)
+    return next((step for step in layout.steps if step in KEY_TYPES), None) if layout else None
