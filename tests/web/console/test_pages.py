@@ -40,6 +40,28 @@ class Console:
         return html.unescape(response.text)
 
 
+def test_the_search_box_opens_an_account_or_lists_what_contains_the_text():
+    world = World()
+    world.save(name="Ada Lovelace", tenant="acme")
+    console = Console(world)
+    assert "Account a1" in console("find?text=a1")
+    assert "a1@example.com" in console("find?text=LOVE")
+    assert "Search on" in console("find?text=A1@example.com")
+    assert "No subscription matches" in console("find?text=babbage")
+
+
+def test_a_tenant_is_shown_outlasts_an_edit_and_can_be_halted():
+    world = World()
+    world.save(tenant="acme")
+    console = Console(world)
+    assert "tenant acme" in console(f"edit?{DAILY}", do="save", revision=1, at="10:00")
+    assert "nothing was halted" in console("halt", tenant="acne", why="Unpaid")
+    overview = console("halt", tenant="acme", why="Unpaid")
+    assert "is halted for tenant acme" in overview
+    assert ">halted<" not in overview
+    assert "Lift the halt" not in console("unhalt", tenant="acme", report="")
+
+
 @pytest.fixture
 def world():
     world = World()

@@ -15,6 +15,7 @@ from hourhand.service.bounded import Bound, Read
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.subscriptions.drafts import parse_id
+from hourhand.service.subscriptions.opt_outs import as_listed
 from hourhand.service.tokens import read_token, write_token
 from hourhand.service.views import subscription_view
 
@@ -103,7 +104,8 @@ def search(
     addresses = [each for each in (address, *(match.to for match in matches)) if each]
     following = stopped and write_token(_Place(stage, inner, searched, exact))
     suppressed = suppressions.find_all(engine, addresses)
-    return Found(matches, suppressed, suppressed.get(address), searched, stopped, following)
+    shown = as_listed(engine.hashed, matches)
+    return Found(shown, suppressed, suppressed.get(address), searched, stopped, following)
 
 
 def match_views(engine: Engine, found: Found) -> Iterator[dict[str, Any]]:
