@@ -169,7 +169,8 @@ def test_status_names_it_and_explain_tells_only_its_own_people():
     assert explain(world.engine, "b1", "today")[0].notes == []
     health = status(world.until("01-04 09:02").engine)
     assert health.problems == [
-        "All sending is halted for tenant 'acme' (unpaid). `hourhand unhalt --tenant acme` lifts it."
+        "All sending is halted for tenant 'acme' (unpaid). "
+        "`hourhand unhalt --tenant acme` lifts it."
     ]
 
 
