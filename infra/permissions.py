@@ -71,10 +71,8 @@ class Permissions:
         self.storage.secret.grant_read(role)
         if any(policy.keep_for for policy in self.project.policies.values()):
             self._artifacts(role, ["s3:PutObject", "s3:DeleteObject"])
-        reports = self.project.reports.values()
-        if any(report.policy.channel == "webhook" for report in reports):
-            # A receiver can end its subscription, and a change first stages what is overdue.
-            self._enqueue(role)
+        # It unsubscribes for a receiver or an opt-out, and a change first stages what is overdue.
+        self._enqueue(role)
         self._send(role)
 
     def feedback(self, feedback: Function, queue: sqs.IQueue) -> None:

@@ -13,6 +13,7 @@ from hourhand.records.notes import FOLLOW_UPS
 from hourhand.records.opt_outs import file_opt_out, opt_outs_of, scope_for
 from hourhand.records.writes import note_pages
 from hourhand.service import subscriptions
+from hourhand.service.deliveries.explain import explain
 from hourhand.service.privacy import accounts
 from tests.people.helpers import (
     ANN,
@@ -277,3 +278,14 @@ def test_an_accounts_export_tells_of_it(world):
     assert (found.address, found.report, found.tenant) == (ANN, "daily", "acme")
     assert found.opted_out_at == world.clock.now()
     assert accounts.export(world.engine, "b").opt_outs == []
+
+
+def test_explain_tells_of_it_from_its_date_on(world):
+    ann = subscribed(world)
+    world.save("b", to=ANN)
+    world.until("01-05 01:00")
+    ann.one_click()
+    world.until("01-05 10:00")
+    before, after = (explain(world.engine, "b", day)[0] for day in ("yesterday", "today"))
+    assert before.notes == []
+    assert any("covers all its accounts and labels" in note for note in after.notes)

@@ -10,6 +10,7 @@ from hourhand.service.deliveries.spells import Basis, Past
 from hourhand.service.deliveries.verdicts import local_text, not_recorded, stops
 from hourhand.service.health.switch import Hold
 from hourhand.service.privacy import suppressions
+from hourhand.service.subscriptions.opt_outs import find_opt_out
 from hourhand.service.wording import reason_text
 
 
@@ -36,11 +37,18 @@ def obstacles(
             yield not_recorded(spell, zone)
     if subscription.problem and bears(subscription.problem_since or now):
         yield f"The subscription is set aside. {subscription.problem}"
-    address = subscription.to if still_due_at else past.terms_at(end).to
-    entry = address and suppressions.find(engine, address)
+    terms = subscription if still_due_at else past.terms_at(end)
+    entry = terms.to and suppressions.find(engine, terms.to)
     if entry and bears(entry.suppressed_at):
         since = local_text(entry.suppressed_at, zone)
         yield f"The address has been suppressed ({entry.reason}) since {since}."
+    opt_out = find_opt_out(engine.hashed, terms.to, subscription.key.report, terms.tenant)
+    if opt_out and bears(opt_out.opted_out_at):
+        whose = f" of tenant {opt_out.tenant!r}" if opt_out.tenant else ""
+        yield (
+            f"The address unsubscribed from this report{whose} on "
+            f"{local_text(opt_out.opted_out_at, zone)}. That covers all its accounts and labels."
+        )
     if still_due_at:
         report = subscription.key.report
         if (policy := engine.reports.get(report)) and policy.shadow:

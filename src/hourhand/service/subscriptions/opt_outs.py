@@ -96,6 +96,11 @@ def as_listed(hashed: Hashed, subscriptions: Sequence[Subscription]) -> list[Sub
     return [stopped.get(each.key, each) for each in subscriptions]
 
 
+def find_opt_out(hashed: Hashed, address: str, report: str, tenant: str) -> OptOut | None:
+    key = Scope(hashed.of_address(address), report, tenant).key
+    return pick(hashed.get_apart([key]).found, key)
+
+
 def opt_outs_at(
     hashed: Hashed, addresses: Collection[str], subscriptions: Iterable[Subscription]
 ) -> list[AddressOptOut]:
