@@ -227,6 +227,20 @@ def test_an_unreadable_item_is_left_as_it_is_and_migrated_once_it_is_mended(tabl
     assert tables.in_format_1() == ["store"]
 
 
+def test_a_copy_of_an_item_under_a_key_written_by_hand_does_not_stop_a_migration(tables):
+    copy = format1.items()["subscriptions"][0] | {"sk": {"S": '["daily", ""]'}}
+    tables.clients["dynamodb"].delete_item(
+        TableName=tables.names["subscriptions"],
+        Key={"pk": copy["pk"], "sk": {"S": '["daily",""]'}},
+    )
+    tables.clients["dynamodb"].put_item(TableName=tables.names["subscriptions"], Item=copy)
+
+    done = tables.open().migrate(math.inf)
+
+    assert (done.finished, done.unreadable) == (True, 1)
+    assert copy in tables.items("subscriptions")
+
+
 def test_a_slow_write_in_format_1_is_not_left_behind_a_finished_migration(tables, monkeypatch):
     slow = tables.open(own_clients=True)
 

@@ -90,6 +90,8 @@ class Items(Generic[Record]):
 
     def record(self, key: Any, item: Item) -> Record:
         """Raises a ValueError if the item makes none."""
+        if item[schema.REST]["S"] != split(key)[1]:
+            raise ValueError("Its `sk` is not written as Hourhand writes it")
         if schema.RECORD in item:
             return self._from_format_1(key, item)
         if schema.STAMP not in item:

@@ -157,33 +157,23 @@ class DynamoTable(Generic[K, Record]):
 
     def fetch(self, entries: list[Item]) -> list[Record]:
         """The readable records behind an index's entries, in their order."""
-        keys = [(entry[schema.GROUP]["S"], entry[schema.REST]["S"]) for entry in entries]
-        # One batch after another: the caller may be one of the pool's own threads.
-        found = {
-            (item[schema.GROUP]["S"], item[schema.REST]["S"]): item
-            for batch in chunks(list(dict.fromkeys(keys)), BATCH_GET_KEYS)
-            for item in self._get_batch([_key(*key) for key in batch])
-        }
-        return self.decode([found.pop(key) for key in keys if key in found]).records
+        keys = list(dict.fromkeys(map(_stored_key, entries)))
+        found = {_stored_key(item): item for item in self._get_in_turn(keys)}
+        return self.decode([found[key] for key in keys if key in found]).records
 
     def migrate_page(self, after: str | None, limit: int) -> MigratedPage:
         """Rewrite in format 2, under their own stamps, the items of one page that need it."""
         page = self._scan(after, limit, StoredItem.record.exists())
         items, records, unreadable = page.items, 0, 0
         while items:
-            decoded = self.decode(items)
-            stored = {(item[schema.GROUP]["S"], item[schema.REST]["S"]): item for item in items}
+            decoded, stored = self.decode(items), {_stored_key(item): item for item in items}
             pairs = [(record, stored[split(record.key)]) for record in decoded.records]
             pairs = [pair for pair in pairs if self._items.outdated(*pair)]
             won = self._clients.each(lambda pair: self._rewrite(*pair), pairs)
             records, unreadable = records + sum(won), unreadable + len(decoded.unreadable)
             # Whoever got in first may be of release 0.1.0, and have written format 1 again.
-            lost = [
-                _key(*split(each.key)) for (each, _), ok in zip(pairs, won, strict=True) if not ok
-            ]
-            items = [
-                item for keys in chunks(lost, BATCH_GET_KEYS) for item in self._get_batch(keys)
-            ]
+            lost = [item for (_, item), ok in zip(pairs, won, strict=True) if not ok]
+            items = self._get_in_turn(list(map(_stored_key, lost)))
         return MigratedPage(records, unreadable, page.next)
 
     def decode(self, items: list[Item]) -> Decoded[Record]:
@@ -216,6 +206,11 @@ class DynamoTable(Generic[K, Record]):
             )
         )
 
+    def _get_in_turn(self, keys: list[tuple[str, str]]) -> list[Item]:
+        """Not side by side, because the caller may be one of the pool's own threads."""
+        batches = chunks([_key(*key) for key in keys], BATCH_GET_KEYS)
+        return [item for batch in batches for item in self._get_batch(batch)]
+
     def _get_batch(self, keys: Sequence[Any]) -> list[Item]:
         items: list[Item] = []
         for _ in tries("A read from DynamoDB"):
@@ -244,9 +239,12 @@ class DynamoTable(Generic[K, Record]):
         return self._put(self._items.item(record, FORMAT_VERSION), untouched)
 
     def _put(self, item: Item, condition: Condition) -> bool:
-        group, rest = item[schema.GROUP]["S"], item[schema.REST]["S"]
-        put = self._connection.put_item
-        return _won(partial(put, self._name, group, rest, attributes=item, condition=condition))
+        put = partial(self._connection.put_item, self._name, *_stored_key(item))
+        return _won(partial(put, attributes=item, condition=condition))
+
+
+def _stored_key(item: Item) -> tuple[str, str]:
+    return item[schema.GROUP]["S"], item[schema.REST]["S"]
 
 
 def _key(group: str, rest: str) -> Item:
