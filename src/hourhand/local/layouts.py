@@ -3,7 +3,7 @@
 Either way SQLite gives a row out as one piece of JSON, which is the quickest way to a record.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from operator import is_not
 from typing import Any, Generic
@@ -100,19 +100,21 @@ class Columns(Generic[Record]):
         return records if len(records) == count and self._plain(records) else None
 
     def insert(self, records: Sequence[Record], row_ids: Sequence[int] = ()) -> int:
+        given = self._key_values([each.key for each in records])
+        given |= _looked_up(self._shape.lookups, records, skip_nulls=True)
+        if row_ids:
+            given["row_id"] = row_ids
         if self._plain(records):
             values = self._differing(records, [self._defaults] * len(records))
-        else:
-            values = self._whole([(None, each) for each in records])
-        values |= self._key_values([each.key for each in records])
-        values |= _looked_up(self._shape.lookups, records, skip_nulls=True)
-        if row_ids:
-            values["row_id"] = row_ids
-        return statements.insert(self._database, self._table, values)
+            return statements.insert(self._database, self._table, values | given)
+        return sum(
+            statements.insert(self._database, self._table, values | _part(given, places))
+            for places, values in self._whole([(None, each) for each in records])
+        )
 
     def update(self, changes: Sequence[tuple[Record, Record]]) -> int:
         olds, news = [old for old, _ in changes], [new for _, new in changes]
-        lookups, written = _looked_up(self._shape.lookups, news), 0
+        lookups, written, left = _looked_up(self._shape.lookups, news), 0, "TRUE"
         if self._plain(olds + news):
             values = self._differing(news, map(astuple, olds)) | lookups
             # Unless its columns are all that a row holds, `old` does not say what is in them.
@@ -120,8 +122,11 @@ class Columns(Generic[Record]):
             written = _update(self._database, self._table, changes, values, regular)
             if written == len(changes):
                 return written
-        values = self._whole(changes) | lookups
-        return written + _update(self._database, self._table, changes, values)
+            left = f"NOT ({regular})"
+        for places, whole in self._whole(changes):
+            some, values = [changes[at] for at in places], whole | _part(lookups, places)
+            written += _update(self._database, self._table, some, values, left)
+        return written
 
     def keep(self, row_id: int, parts: Any, source: str) -> None:
         """Take over from a table in format 1 a row that cannot be read, just as it is.
@@ -159,21 +164,31 @@ class Columns(Generic[Record]):
             if column
         }
 
-    def _whole(self, changes: Sequence[tuple[Record | None, Record]]) -> Values:
-        rows = [to_fields(new, old) for old, new in changes]
-        values: Values = {
-            column.quoted: column.stored([row.pop(column.name, column.default) for row in rows])
-            for column in self._fields
-        }
-        for column in self._foreign:
-            values[column.quoted] = column.stored([row.pop(column.name, None) for row in rows])
-        values[self._shape.rest] = [json_text(row) if row else None for row in rows]
-        return values | {KEPT: [None] * len(rows)}
+    def _whole(
+        self, changes: Sequence[tuple[Record | None, Record]]
+    ) -> Iterator[tuple[list[int], Values]]:
+        """In groups, with their places. A later version's column is set only if it is named."""
+        fields = [to_fields(new, old) for old, new in changes]
+        groups: dict[tuple[Column, ...], list[int]] = {}
+        for at, row in enumerate(fields):
+            groups.setdefault(tuple(c for c in self._foreign if c.name in row), []).append(at)
+        for foreign, places in groups.items():
+            rows = [fields[at] for at in places]
+            values: Values = {
+                column.quoted: column.stored([row.pop(column.name, column.default) for row in rows])
+                for column in (*self._fields, *foreign)
+            }
+            values[self._shape.rest] = [json_text(row) if row else None for row in rows]
+            yield places, values | {KEPT: [None] * len(rows)}
 
     def _key_values(self, keys: Sequence[Any]) -> Values:
         parts = zip(self._key_parts, zip(*keys, strict=True), strict=True)
         values: Values = {column.quoted: column.stored(part) for column, part in parts}
         return values | {"key": [json_text(key) for key in keys]}
+
+
+def _part(values: Values, places: Sequence[int]) -> Values:
+    return {name: [column[at] for at in places] for name, column in values.items()}
 
 
 def _keys(records: Iterable[Record]) -> list[str]:

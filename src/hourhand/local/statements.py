@@ -44,6 +44,10 @@ def update(
     condition: str = "TRUE",
 ) -> int:
     """Set these columns of the rows that still have their stamps. Returns how many had."""
+    if len(keys) == 1:  # SQLite builds two temporary tables for a FROM.
+        assignments = "=?,".join(values)
+        sql = f"UPDATE {table} SET {assignments}=? WHERE key = ? AND stamp = ? AND {condition}"
+        return database.change(sql, [*(each[0] for each in values.values()), keys[0], stamps[0]])
     start = _update_start(table, tuple(values))
     end = f") AS new WHERE key = new.column1 AND stamp = new.column2 AND {condition}"
     return _run(database, start, [keys, stamps, *values.values()], end)
