@@ -36,7 +36,7 @@ class Permissions:
     queues: Queues
 
     def tick(self, tick: Function) -> None:
-        # Tick, reconcile and worker remove a row that a stale scan staged for an erased account.
+        # Tick, reconcile and worker remove a row or a note that they wrote for an erased account.
         self._tables(tick.role, subscriptions=WRITE, deliveries=REMOVE, notes=REMOVE)
         self._migrate(tick.role)
         self._indexes(tick.role)
@@ -60,7 +60,7 @@ class Permissions:
             _allow(tick.role, ["events:PutEvents"], [bus if bus.startswith("arn:") else arn])
 
     def reconcile(self, reconcile: Function) -> None:
-        self._tables(reconcile.role, subscriptions=[*WRITE, SCAN], deliveries=REMOVE, notes=WRITE)
+        self._tables(reconcile.role, subscriptions=[*WRITE, SCAN], deliveries=REMOVE, notes=REMOVE)
         self._indexes(reconcile.role)
         self._enqueue(reconcile.role)
 

@@ -15,6 +15,7 @@ from hourhand.service import subscriptions
 from hourhand.service.deliveries.feedback import record_feedback
 from hourhand.service.deliveries.send_now import send_now
 from hourhand.service.privacy import accounts, suppressions
+from hourhand.service.privacy.history import erase_history
 from hourhand.simulator.simulation import Simulation
 from tests.support.operating import on_each_store, once, rewire, watch
 from tests.support.stores import clients_of, new_store
@@ -134,7 +135,7 @@ def test_an_erase_that_crashed_at_any_write_is_finished_by_the_next(tmp_path, mo
 
         def crash(records, fatal=fatal, writes=writes):
             if records and next(writes) == fatal:
-                raise InterruptedError
+                raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
             for table in (store.subscriptions, store.deliveries, store.notes):
@@ -142,7 +143,7 @@ def test_an_erase_that_crashed_at_any_write_is_finished_by_the_next(tmp_path, mo
             try:
                 accounts.erase(world.engine, "secret-1001")
                 break
-            except InterruptedError:
+            except KeyboardInterrupt:
                 pass
         accounts.erase(world.engine, "secret-1001")
         assert b"secret" not in everything(world, folder)
@@ -163,12 +164,13 @@ def test_only_an_opt_out_is_remembered_for_good(status, tmp_path):
 
 
 @pytest.mark.parametrize("keep_for", [timedelta(days=30), None])
-def test_an_address_suppressed_by_hand_and_edited_away_goes_or_is_warned_of(keep_for, tmp_path):
+def test_a_suppressed_address_from_before_any_history_goes_or_is_warned_of(keep_for, tmp_path):
     world = on_disk(tmp_path, keep_for=keep_for)
     world.save("1001", to=ZOE)
     suppressions.suppress(world.until("01-04 12:00").engine, ZOE)
     world.until("01-05 12:00")
     subscriptions.edit(world.engine, SubscriptionKey("1001", "daily"), {"to": "new@example.com"})
+    erase_history(world.engine.store, "1001")
     warned = accounts.erase(world.engine, "1001").address_may_remain
     assert warned == (keep_for is None) == (b"secret" in everything(world, tmp_path))
     accounts.erase(world.engine, "1001", [ZOE.upper()])

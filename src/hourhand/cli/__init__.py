@@ -24,6 +24,7 @@ COMMANDS: Commands = {
         "pause": ("subscriptions:pause", "Stop a subscription until it is resumed."),
         "resume": ("subscriptions:resume", "Go on from now, without catching up."),
         "delete": ("subscriptions:delete", "Remove a subscription."),
+        "log": ("log:log", "List an account's changes: when, by whom, before and after."),
         "set-zone": ("subscriptions:set_zone", "Move all of an account's subscriptions to a zone."),
     },
     "Deliveries": {

@@ -18,7 +18,8 @@ from hourhand.service.privacy import accounts
 def export_account(target: Target, account: str) -> None:
     """Print all that is kept about an account, as one JSON object.
 
-    It holds the subscriptions, deliveries and suppressions, and any kept copies in base64.
+    It holds the subscriptions and their history, the deliveries and suppressions, and any kept
+    copies in base64.
     """
     print_json([accounts.export(target.engine, account)])
     if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries"], account):
@@ -31,7 +32,7 @@ def export_account(target: Target, account: str) -> None:
     "--address",
     "addresses",
     multiple=True,
-    help="An address that the account had before. Repeat it for several.",
+    help="An address from before the account's history. Repeat it for several.",
 )
 @click.option("--yes", is_flag=True, help="Do not ask, even on a terminal.")
 @json_option
@@ -39,7 +40,7 @@ def export_account(target: Target, account: str) -> None:
 def erase(
     target: Target, account: str, addresses: tuple[str, ...], yes: bool, as_json: bool
 ) -> None:
-    """Remove an account's subscriptions, deliveries, kept copies and address, for good.
+    """Remove an account's subscriptions, history, deliveries, kept copies and address, for good.
 
     Only keyed hashes stay, so that a later import neither undoes an opt-out nor repeats a date.
     If it is interrupted, run it again.

@@ -20,11 +20,13 @@ from hourhand.service.health.switch import Hold
 from hourhand.service.privacy.accounts import Erased
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.stats.figures import By, Stats, StatsStep, add_up
+from hourhand.service.subscriptions.log import Change
 from hourhand.service.tokens import every_step
 from hourhand.web.api import limits
 from hourhand.web.api.results import (
     Acted,
     ArtifactPart,
+    ChangePage,
     Delivery,
     DeliveryPage,
     Explanation,
@@ -200,12 +202,19 @@ class Client(SubscriptionCalls):
         query = {"account": account, "date": date, "report": report}
         return self._transport.call("GET", "account/explain", Explanations, query).items
 
+    def log(self, account: str, *, report: str | None = None) -> list[Change]:
+        """The changes of an account's subscriptions, oldest first."""
+        query = {"account": account, "report": report}
+        pages = self._transport.pages("account/log", ChangePage, query)
+        return [change for page in pages for change in page.items]
+
     def export(self, account: str) -> Export:
         """All that is kept about an account. `artifact` reads each of its `artifacts`."""
         whole, *rest = self._transport.pages("account/export", Export, {"account": account})
         for page in rest:
             whole.deliveries.extend(page.deliveries)
             whole.artifacts.extend(page.artifacts)
+            whole.history.extend(page.history)
         return replace(whole, next=None)
 
     def erase(self, account: str, *, addresses: Sequence[str] = ()) -> Erased:

@@ -20,6 +20,7 @@ from hourhand.model import Delivery, Origin, Reason, State, Subscription, change
 from hourhand.ports import Store
 from hourhand.records.leaps import LEAP, SKEW, clock_record, start_afresh
 from hourhand.records.writes import pages, read_apart, write
+from hourhand.service.health.clock_history import mend_history
 
 PAGE = 500
 _MAY_HAVE_GONE = (State.SENDING, State.SENT, State.UNKNOWN)
@@ -86,12 +87,14 @@ def mend_clock(
         start = min(record.leapt_from, now)
     for rows in pages(partial(store.deliveries.page, None, limit=PAGE)):
         _mend_rows(engine, rows, now, mended, keep_sent, dry_run)
+    right_until = min((record and record.leapt_from) or now - LEAP, now)
     rewound = partial(_rewound, engine, start=start, now=now)
     for page in pages(partial(store.subscriptions.page, None, limit=PAGE)):
-        moved = (
-            list(filter(rewound, page)) if dry_run else rewrite(store.subscriptions, page, rewound)
-        )
-        mended.subscriptions += len(moved)
+        if dry_run:
+            mended.subscriptions += len(list(filter(rewound, page)))
+        else:
+            mend_history(store, engine.settings.retention, page, right_until, now)
+            mended.subscriptions += len(rewrite(store.subscriptions, page, rewound))
     if not dry_run:
         note_data_version(engine)
         rewind_watermark(store, start)

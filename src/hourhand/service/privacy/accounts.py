@@ -41,8 +41,10 @@ from hourhand.records.notes import (
 from hourhand.records.unreadable import forget_account, presumed_sent
 from hourhand.records.writes import drop_note, note_pages, pages, update_note
 from hourhand.service.privacy import suppressions
+from hourhand.service.privacy.history import erase_history, former_addresses
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.subscriptions.log import Change, changes_of
 from hourhand.service.subscriptions.opt_outs import (
     AddressOptOut,
     as_listed,
@@ -70,6 +72,7 @@ class Export(Struct, frozen=True):
     suppressions: list[Suppression]
     opt_outs: list[AddressOptOut]
     artifacts: list[Copy]
+    history: list[Change]
 
 
 class Erased(Struct):
@@ -96,7 +99,9 @@ def export(engine: Engine, account: str) -> Export:
             field="account",
         )
     copies = list(_copies(engine, rows))
-    addresses = sorted(_addresses(subscriptions, copies) | suppressions.owned_by(engine, account))
+    former = former_addresses(engine.store, account, subscriptions).addresses
+    owned = suppressions.owned_by(engine, account)
+    addresses = sorted(_addresses(subscriptions, copies) | former | owned)
     return Export(
         account,
         engine.clock.now(),
@@ -105,11 +110,12 @@ def export(engine: Engine, account: str) -> Export:
         [entry for each in addresses if (entry := suppressions.find(engine, each))],
         opt_outs_at(engine.hashed, addresses, subscriptions),
         copies,
+        changes_of(engine.store, subscriptions, engine.clock.now()),
     )
 
 
 def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased:
-    """Remove every trace but keyed hashes. `addresses` are former ones, which nothing links to it.
+    """Remove every trace but keyed hashes. `addresses` are ones from before its history.
 
     Each round keeps what it needs to run again, and removes a record only as it was read. So a
     crash loses nothing, and a worker's last write is seen by the next round or finds no row.
@@ -124,9 +130,14 @@ def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased
         signs = signs or any(row.reason in _SIGNS_OF_SUPPRESSION for row in rows)
         known |= _addresses(subscriptions, _copies(engine, rows))
         known |= suppressions.owned_by(engine, account)
+        former = former_addresses(store, account, subscriptions)
+        known |= former.addresses
         _leave_hashes(engine, subscriptions, rows)
         suppressed |= _blank_suppressions(engine, known, erased)
-        erased.events += _remove_events(engine, account, known)
+        erased.events += _remove_events(
+            engine, account, {*map(engine.hashed.digest, known), *former.digests}
+        )
+        erase_history(store, account)
         drop_follow_ups(store, known)
         engine.artifacts.erase(account)
         store.notes.remove(_all(store.notes, REQUESTS.group(account)))
@@ -265,11 +276,11 @@ def _blank_suppressions(engine: Engine, addresses: Collection[str], erased: Eras
     return set(notes)
 
 
-def _remove_events(engine: Engine, account: str, addresses: Collection[str]) -> int:
+def _remove_events(engine: Engine, account: str, digests: Collection[str]) -> int:
     def concerns(note: FiledEvent) -> bool:
         data = note.data
         address = address_text(data.get("address") or "")
-        return data.get("account") == account or address in addresses
+        return data.get("account") == account or engine.hashed.digest(address) in digests
 
     # By key, since a failed try at publishing rewrites the note.
     keys = (

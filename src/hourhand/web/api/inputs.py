@@ -187,6 +187,11 @@ class ExportQuery(ByAccount, kw_only=True):
     after: After | None = None
 
 
+class LogQuery(ByAccount, kw_only=True):
+    report: Report | None = None
+    after: After | None = None
+
+
 class ExplainQuery(ByAccount, kw_only=True):
     date: Annotated[
         str, Meta(description="A date, a weekday, `yesterday`, `today` or `tomorrow`.")

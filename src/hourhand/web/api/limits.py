@@ -10,4 +10,6 @@ PAGE = 1000
 DEFAULT_PAGE = 100
 PREVIEW = 1000
 EXPORT_PAGE = 2000
+LOG_PAGE = 100
+"""Each change holds two sets of terms, of up to 20 kB each."""
 FORMER_ADDRESSES = 100

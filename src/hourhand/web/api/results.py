@@ -10,6 +10,7 @@ from hourhand.service.deliveries import explain, verdicts
 from hourhand.service.deliveries.calendars import Absence
 from hourhand.service.health.switch import Hold
 from hourhand.service.privacy.suppressions import Cause, Suppression
+from hourhand.service.subscriptions.log import Change
 from hourhand.service.subscriptions.search import Stop
 
 Adjustment = Literal["gap", "fold"] | None
@@ -157,6 +158,11 @@ class Explanations(Struct, frozen=True):
     items: list[Explanation]
 
 
+class ChangePage(Struct, frozen=True):
+    items: list[Change]
+    next: str | None = None
+
+
 class SubscriptionPage(Struct, frozen=True):
     items: list[Subscription]
     next: str | None = None
@@ -205,6 +211,7 @@ class Export(Struct, frozen=True, kw_only=True):
     suppressions: list[Suppression] = []
     deliveries: list[Delivery]
     artifacts: list[str]
+    history: list[Change] = []
     next: str | None = None
 
 

@@ -1,5 +1,7 @@
 """Routes about a whole account, or an address."""
 
+from typing import NamedTuple
+
 from hourhand.addresses import parse_address
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import NotFoundError
@@ -10,12 +12,14 @@ from hourhand.service.privacy import accounts, suppressions
 from hourhand.service.privacy.accounts import Erased
 from hourhand.service.privacy.suppressions import Suppression
 from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.subscriptions.log import Position, following, log
 from hourhand.service.tokens import read_token, write_token
 from hourhand.service.views import subscription_view
 from hourhand.web.api import inputs, limits
 from hourhand.web.api.operation import Operations
 from hourhand.web.api.problems import blaming
 from hourhand.web.api.results import (
+    ChangePage,
     Delivery,
     Explanation,
     Explanations,
@@ -27,6 +31,15 @@ from hourhand.web.api.results import (
 )
 
 operations = Operations()
+
+
+class _LogToken(NamedTuple):
+    position: Position
+
+
+class _ExportToken(NamedTuple):
+    delivery: str
+    change: Position | None
 
 
 @operations.add("PUT", "/v1/account/zone")
@@ -45,22 +58,41 @@ def explain_account(engine: Engine, query: inputs.ExplainQuery) -> Explanations:
     return Explanations([Explanation(**explanation_view(each)) for each in found])
 
 
+@operations.add("GET", "/v1/account/log")
+def account_log(engine: Engine, query: inputs.LogQuery) -> ChangePage:
+    """List the changes of an account's subscriptions, oldest first."""
+    after = read_token(query.after, _LogToken).position if query.after else None
+    rest = following(log(engine, query.account, query.report), after)
+    items = rest[: limits.LOG_PAGE]
+    more = len(rest) > len(items)
+    return ChangePage(items, write_token(_LogToken(items[-1].position)) if more else None)
+
+
 @operations.add("GET", "/v1/account/export")
 def export_account(engine: Engine, query: inputs.ExportQuery) -> Export:
-    """Read all that is kept about an account. Later pages hold only further deliveries."""
-    after = read_token(query.after, str) if query.after else ""
+    """Read all that is kept about an account. Later pages hold more deliveries and history."""
+    after, position = read_token(query.after, _ExportToken) if query.after else ("", None)
     whole = accounts.export(engine, query.account)
     rest = sorted((row for row in whole.deliveries if row["key"] > after), key=lambda r: r["key"])
     rows = [Delivery(**row) for row in rest[: limits.EXPORT_PAGE]]
+    changes = following(whole.history, position)
+    history = changes[: limits.LOG_PAGE]
+    reached = _ExportToken(
+        rows[-1].key if rows else after, history[-1].position if history else position
+    )
+    more = len(rest) > len(rows) or len(changes) > len(history)
     kept = {each.key for each in whole.artifacts}
     return Export(
         account=whole.account,
         exported_at=whole.exported_at,
-        subscriptions=[] if after else [ExportedSubscription(**e) for e in whole.subscriptions],
-        suppressions=[] if after else whole.suppressions,
+        subscriptions=[]
+        if query.after
+        else [ExportedSubscription(**e) for e in whole.subscriptions],
+        suppressions=[] if query.after else whole.suppressions,
         deliveries=rows,
         artifacts=[row.key for row in rows if row.key in kept],
-        next=write_token(rows[-1].key) if len(rest) > len(rows) else None,
+        history=history,
+        next=write_token(reached) if more else None,
     )
 
 
