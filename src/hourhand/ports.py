@@ -134,8 +134,9 @@ class Store(Protocol):
         """A report's deliveries in a lane, `wake_at` up to `until`, oldest first. May be stale."""
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
-        """Read consistently a subscription's rows dated `since` or later, and all its open ones.
+        """Read consistently a subscription's rows dated `since` or later, and earlier open ones.
 
+        An earlier one may be missed where a run of settled rows follows it, as after a retry.
         One dated `since` or later that cannot be read is an UnreadableError: it may have been sent.
         """
 

@@ -37,6 +37,8 @@ from hourhand.records.unreadable import set_aside
 
 T = TypeVar("T")
 
+LOOK_BACK = 8
+"""A run of this many settled rows ends the search for earlier open ones."""
 _SCANNING = "_"
 """Begins the page tokens of a listing by address that does without the index."""
 
@@ -124,7 +126,13 @@ class DynamoStore:
         return Page(self.deliveries.keys(page.items), page.next)
 
     def ledger(self, key: SubscriptionKey, since: date) -> list[Delivery]:
-        return ledger_rows(self.deliveries.under(key), since)
+        found = self.deliveries.under(key, (*key, since))
+        if since > date.min:
+            for earlier in self.deliveries.before(key, (*key, since), LOOK_BACK):
+                found.records.extend(earlier.records)
+                if not any(row.open for row in earlier.records):
+                    break
+        return ledger_rows(found, since)
 
     def purge(self, now: datetime) -> None:
         """The tables' TTL does it."""

@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -100,25 +100,19 @@ class DynamoTable(Generic[K, Record]):
     def discard(self, keys: Sequence[K]) -> None:
         self._clients.each(lambda key: self._connection.delete_item(self._name, *split(key)), keys)
 
-    def under(self, prefix: tuple[str, ...]) -> Decoded[Record]:
-        """Read consistently every record whose key begins with these parts."""
-        group, rest = split(prefix)
-        if not _storable(group, rest):
-            return Decoded([], [])
-        beginning = rest.removesuffix("]") + ("," if prefix[1:] else "")
-        items: list[Item] = []
-        start = None
-        while True:
-            answer = self._connection.query(
-                self._name,
-                group,
-                StoredItem.sk.startswith(beginning),
-                consistent_read=True,
-                exclusive_start_key=start,
-            )
-            items += answer["Items"]
-            if not (start := answer.get("LastEvaluatedKey")):
-                return self.decode(items)
+    def under(self, prefix: tuple[str, ...], start: tuple[Any, ...] = ()) -> Decoded[Record]:
+        """Read consistently the records whose key begins with `prefix`, from `start` on."""
+        low, high = _beginning_with(prefix)
+        pages = self._between(prefix[0], _beginning_with(start)[0] if start else low, high)
+        return self.decode([item for page in pages for item in page])
+
+    def before(
+        self, prefix: tuple[str, ...], start: tuple[Any, ...], limit: int
+    ) -> Iterator[Decoded[Record]]:
+        """Pages of what `under` leaves out, backwards. Each is read when it is asked for."""
+        low, high = _beginning_with(prefix)[0], _beginning_with(start)[0]
+        pages = self._between(prefix[0], low, high, scan_index_forward=False, limit=limit)
+        return map(self.decode, pages)
 
     def search(
         self, wanted: Callable[[Record], bool], after: str | None, limit: int
@@ -196,6 +190,22 @@ class DynamoTable(Generic[K, Record]):
     def item(self, record: Record) -> Item:
         return self._items.item(record, self._format())
 
+    def _between(self, group: str, low: str, high: str, **options: Any) -> Iterator[list[Item]]:
+        start = None
+        while _storable(group, low) and _storable(group, high):
+            answer = self._connection.query(
+                self._name,
+                group,
+                StoredItem.sk.between(low, high),
+                consistent_read=True,
+                exclusive_start_key=start,
+                **options,
+            )
+            if answer["Items"]:
+                yield answer["Items"]
+            if not (start := answer.get("LastEvaluatedKey")):
+                return
+
     def _scan(
         self, after: str | None, limit: int | None = None, only: Condition | None = None
     ) -> Page[Item]:
@@ -241,6 +251,12 @@ class DynamoTable(Generic[K, Record]):
     def _put(self, item: Item, condition: Condition) -> bool:
         put = partial(self._connection.put_item, self._name, *_stored_key(item))
         return _won(partial(put, attributes=item, condition=condition))
+
+
+def _beginning_with(parts: tuple[Any, ...]) -> tuple[str, str]:
+    """Bounds on the sort keys of the records whose key begins with these parts."""
+    text = split(parts)[1].removesuffix("]")
+    return (text + ",", text + "-") if parts[1:] else ("[", "\\")
 
 
 def _stored_key(item: Item) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from hourhand.dispatch.periods import period_to_send, with_period
 from hourhand.dispatch.reader import Reading
 from hourhand.dispatch.replan import FURTHEST_MOVE
 from hourhand.dispatch.review import review, too_late, twins
-from hourhand.dispatch.revise import unsubscribe
+from hourhand.dispatch.revise import out_of_reach, unsubscribe
 from hourhand.dispatch.route import Route
 from hourhand.dispatch.shift import EARLY, Ending, Shift, sleep_until
 from hourhand.dispatch.suppressions import suppress_bounced
@@ -91,8 +91,11 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
                 return Ending.LATER
             row = transitions.claimed(engine, row, policy, clock.now())
             slow = policy.has_source or policy.keep_for or schedule.movable or row.is_digest
-            if slow and not await entry.write(row):
+            old = out_of_reach(row, clock.now())
+            if (slow or old) and not await entry.write(row):
                 return await entry.lost()
+            if old and await route.reader.revised(subscription):
+                return await entry.release(row, Ending.AGAIN)
             if schedule.movable and (instead := await _yield_to_twins(route, row, schedule)):
                 return await entry.end(instead)
             if row.is_digest:

@@ -74,6 +74,12 @@ class Reader:
         note = (await self._controls.read(strict=strict)).get(LATEST_SUPPRESSION)
         return note.stamp if note else 0
 
+    async def revised(self, subscription: Subscription) -> bool:
+        """Whether someone has changed it since it was read."""
+        key, table = subscription.key, self._engine.store.subscriptions
+        stored = (await asyncio.to_thread(table.get, [key])).get(key)
+        return stored is None or stored.revision != subscription.revision
+
     def _has_fresh(self, key: DeliveryKey) -> bool:
         found = self._read.get(key)
         return found is not None and abs(self._engine.clock.now() - found[0]) <= FRESH_FOR

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from hourhand.dispatch.watch import watched
 from hourhand.errors import ConflictError, HourhandError, NotFoundError, UnreadableError
 from hourhand.model import (
     Actor,
+    Delivery,
     Lane,
     Policy,
     State,
@@ -35,6 +36,7 @@ from hourhand.records.waiting import mark_waiting
 from hourhand.records.writes import update_note, write
 
 JUST_NOW = timedelta(hours=1)
+IN_REACH = timedelta(days=1)
 _FULL = (
     f"The store has not taken this subscription's last {MOST_UNFILED} changes into its history, "
     "so no more can be made yet. The log has the cause. Try again once that is mended."
@@ -214,6 +216,11 @@ def _next_revision(
     return new
 
 
+def out_of_reach(row: Delivery, now: datetime) -> bool:
+    """Whether a change may pass it by, so that its worker must look for one after its claim."""
+    return row.key.local_date < (now - IN_REACH).date()
+
+
 def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool = False) -> None:
     """Cancel or move the rows that are already staged and, for a new address, touch the rest.
 
@@ -222,7 +229,7 @@ def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool =
     """
     store = engine.store
     policy = engine.reports.get(key.report) or Policy(name=key.report)
-    rows = store.ledger(key, date.max)
+    rows = store.ledger(key, (engine.clock.now() - 2 * IN_REACH).date())
     while rows := [row for row in rows if row.state is State.PENDING]:
         subscription, now = store.subscriptions.get([key]).get(key), engine.clock.now()
         if subscription is None:
