@@ -6,7 +6,9 @@ import sqlite3
 import subprocess
 from datetime import timedelta
 from functools import partial
+from typing import get_args
 
+import msgspec
 import pytest
 
 from hourhand.errors import HourhandError
@@ -66,6 +68,13 @@ def test_the_query_in_the_manual_works(tmp_path):
 def test_no_field_takes_the_name_of_another_column(shape):
     names = ["row_id", "key", *(each.name for each in shape.columns)]
     assert len(names) == len(set(names))
+
+
+@pytest.mark.parametrize("shape", schema.SHAPES, ids=lambda shape: shape.name)
+def test_a_field_that_can_be_none_has_no_other_default_for_null_to_be_read_as(shape):
+    fields = msgspec.structs.fields(shape.record)
+    optional = [each for each in fields if type(None) in get_args(each.type)]
+    assert {each.default for each in optional} == {None}
 
 
 @pytest.mark.parametrize("text", ["007", "1e3", "null", '","to":"x', "%s'\\", "a\0b\n", "日本 🚚"])

@@ -1,5 +1,6 @@
 """`hourhand run` with no server, on a store that may have sent real mail."""
 
+import math
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from hourhand.local.wiring import SMTP_VARIABLE, Machine
 from hourhand.model import State, changed
 from hourhand.project import load_project
 from tests.channels.samples import message
+from tests.support import format1
 from tests.support.cli import new_project
 from tests.support.processes import running, soon, wait_until
 from tests.support.projects import due, write_project
@@ -76,3 +78,12 @@ def test_files_webhooks_and_unsent_mail_from_an_earlier_version_do_not(machine):
     record(machine, "hook")
     record(machine, "weekly", key=due(account="other")[1].key, state=State.FAILED, accepted_at=None)
     assert machine.runner()
+
+
+def test_real_mail_in_a_file_of_the_first_release_counts_before_and_after_its_migration(tmp_path):
+    machine = Machine(load_project(format1.sqlite_project(tmp_path)))
+    for format in (1, 2):
+        assert machine.store.format == format
+        with pytest.raises(HourhandError, match="has sent real mail"):
+            machine.runner()
+        machine.store.migrate(math.inf)

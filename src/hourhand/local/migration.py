@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hourhand.local.database import FENCE, Database
-from hourhand.local.layouts import Columns
+from hourhand.local.row_formats import Columns
 from hourhand.local.schema import SHAPES, Shape
 from hourhand.local.statements import chunks, placeholders
 from hourhand.model import FORMAT_VERSION

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hourhand.local.layouts import Documents
+from hourhand.local.row_formats import Documents
 from hourhand.local.store import SqliteStore
 from hourhand.model import OUTBOX, OUTBOX_ID_GLOB, Delivery, Note, Policy
 from hourhand.observers import Observers
@@ -50,8 +50,8 @@ def has_sent_real_mail(store: SqliteStore, policies: Iterable[Policy]) -> bool:
         return True
     reports = [each.name for each in policies if each.channel == "email"]
 
-    def read(layout: object) -> bool:
-        sql = _MAILED_DOCUMENT if isinstance(layout, Documents) else _MAILED_ROW
+    def read(row_format: object) -> bool:
+        sql = _MAILED_DOCUMENT if isinstance(row_format, Documents) else _MAILED_ROW
         return bool(store.database.rows(sql.format(reports=",".join("?" * len(reports))), reports))
 
     return store.deliveries.reading(read)

@@ -10,8 +10,8 @@ from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local import migration, schema
 from hourhand.local.columns import json_text
 from hourhand.local.database import Database
-from hourhand.local.layouts import Columns, Documents
 from hourhand.local.queue import SqliteQueue
+from hourhand.local.row_formats import Columns, RowFormat
 from hourhand.local.table import KEY, SqliteTable, beginning_with
 from hourhand.model import (
     FORMAT_VERSION,
@@ -65,15 +65,15 @@ class SqliteStore:
         table, wanted = self.subscriptions, address_text(address)
         last = _read_position(after)[1] if after else 0
 
-        def read(layout: Documents[Subscription] | Columns[Subscription]) -> Page[Subscription]:
-            indexed = isinstance(layout, Columns)
+        def read(row_format: RowFormat[Subscription]) -> Page[Subscription]:
+            indexed = isinstance(row_format, Columns)
             most = limit if indexed else SEARCHED_AT_ONCE
             rows = self.database.rows(
-                f"SELECT rowid, {KEY}, {layout.json} FROM subscriptions WHERE rowid > ?1 "
+                f"SELECT rowid, {KEY}, {row_format.json} FROM subscriptions WHERE rowid > ?1 "
                 f"{'AND address = ?2' if indexed else ''} ORDER BY rowid LIMIT ?3",
                 (last, wanted, most + 1),
             )
-            records = table.decode(layout, [row[1:] for row in rows[:most]])
+            records = table.decode(row_format, [row[1:] for row in rows[:most]])
             found = [each for each in records if each.to and address_text(each.to) == wanted]
             if len(found) > limit:
                 key = json_text(found[limit - 1].key).encode()
@@ -86,10 +86,10 @@ class SqliteStore:
         return [read(0)]
 
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
-        def read(layout: Documents[Subscription] | Columns[Subscription]) -> Page[Subscription]:
-            columns = f"{KEY}, {layout.json}"
+        def read(row_format: RowFormat[Subscription]) -> Page[Subscription]:
+            columns = f"{KEY}, {row_format.json}"
             page = self._scan(columns, "subscriptions WHERE", (), until, after, limit)
-            return Page(self.subscriptions.decode(layout, page.items), page.next)
+            return Page(self.subscriptions.decode(row_format, page.items), page.next)
 
         return self.subscriptions.reading(read)
 

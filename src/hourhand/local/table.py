@@ -13,7 +13,7 @@ from hourhand.clock import micros
 from hourhand.errors import PageTokenError, Unreadable
 from hourhand.local.columns import json_text
 from hourhand.local.database import Database
-from hourhand.local.layouts import Columns, Documents
+from hourhand.local.row_formats import Columns, Documents, RowFormat
 from hourhand.local.schema import Shape
 from hourhand.local.statements import chunks, placeholders
 from hourhand.model import Record
@@ -43,44 +43,44 @@ class SqliteTable(Generic[K, Record]):
         self._database, self._name = database, shape.name
         self.shape: Shape[Record] = shape
         self.decoder: Decoder[Record] = Decoder(shape.name, shape.record, set_aside)
-        self._layout: Documents[Record] | Columns[Record]
+        self._row_format: RowFormat[Record]
         self._schema_version = -1
         self._current()
 
-    def reading(self, read: "Callable[[Documents[Record] | Columns[Record]], T]") -> T:
+    def reading(self, read: Callable[[RowFormat[Record]], T]) -> T:
         """Call `read`, and again if it failed because another process has migrated the file."""
-        layout = self._layout
+        row_format = self._row_format
         try:
-            return read(layout)
+            return read(row_format)
         except sqlite3.OperationalError:
-            if self._current() is layout:
+            if self._current() is row_format:
                 raise
-            return read(self._layout)
+            return read(self._row_format)
 
     def select(self, where: str, values: Sequence[object]) -> Decoded[Record]:
         """In no promised order. All are decoded in one call, unless one of them is at fault."""
         source = f"FROM {self._name} WHERE {where}"
 
-        def read(layout: Documents[Record] | Columns[Record]) -> Decoded[Record]:
-            if layout.quick:
-                sql = f"SELECT count(*), CAST(group_concat({layout.json}) AS BLOB) {source}"
+        def read(row_format: RowFormat[Record]) -> Decoded[Record]:
+            if row_format.quick:
+                sql = f"SELECT count(*), CAST(group_concat({row_format.json}) AS BLOB) {source}"
                 [(count, joined)] = self._database.rows(sql, values)
-                if (records := layout.read_all(joined or b"", count)) is not None:
+                if (records := row_format.read_all(joined or b"", count)) is not None:
                     return Decoded(records, [])
-            rows = self._database.rows(f"SELECT {KEY}, {layout.json} {source}", values)
-            return self.decoder.each(rows, layout.read)
+            rows = self._database.rows(f"SELECT {KEY}, {row_format.json} {source}", values)
+            return self.decoder.each(rows, row_format.read)
 
         return self.reading(read)
 
     def decode(
-        self, layout: Documents[Record] | Columns[Record], rows: Sequence[tuple[bytes, bytes]]
+        self, row_format: RowFormat[Record], rows: Sequence[tuple[bytes, bytes]]
     ) -> list[Record]:
-        """Those that can be read, in order, of rows that hold `KEY` and the layout's `json`."""
-        if layout.quick:
-            records = layout.read_all(b",".join([stored for _, stored in rows]), len(rows))
+        """Those that can be read, in order, of rows that hold `KEY` and its `json`."""
+        if row_format.quick:
+            records = row_format.read_all(b",".join([stored for _, stored in rows]), len(rows))
             if records is not None:
                 return records
-        return self.decoder.each(rows, layout.read).records
+        return self.decoder.each(rows, row_format.read).records
 
     def get(self, keys: Sequence[K]) -> dict[K, Record]:
         decoded: Decoded[Record] = Decoded([], [])
@@ -97,9 +97,9 @@ class SqliteTable(Generic[K, Record]):
         inserts = [new for old, new in changes if old is None]
         updates = [(old, new) for old, new in changes if old is not None]
         with self._database.transaction():
-            layout = self._current()
-            written = layout.insert(inserts) if inserts else 0
-            written += layout.update(updates) if updates else 0
+            row_format = self._current()
+            written = row_format.insert(inserts) if inserts else 0
+            written += row_format.update(updates) if updates else 0
             if written == len(changes):
                 return [True] * len(changes)
             stamps = self._stamps([json_text(new.key) for _, new in changes])
@@ -124,13 +124,13 @@ class SqliteTable(Generic[K, Record]):
         if after is not None:
             low = max(low, _read_token(after))
 
-        def read(layout: Documents[Record] | Columns[Record]) -> Page[Record]:
+        def read(row_format: RowFormat[Record]) -> Page[Record]:
             rows = self._database.rows(
-                f"SELECT {KEY}, {layout.json} FROM {self._name} "
+                f"SELECT {KEY}, {row_format.json} FROM {self._name} "
                 "WHERE key > ? AND key < ? ORDER BY key LIMIT ?",
                 (low, high, limit + 1),
             )
-            records = self.decode(layout, rows[:limit])
+            records = self.decode(row_format, rows[:limit])
             if len(rows) <= limit:
                 return Page(records)
             return Page(records, base64.urlsafe_b64encode(rows[limit - 1][0]).decode())
@@ -152,17 +152,17 @@ class SqliteTable(Generic[K, Record]):
                 if self._database.change(sql, [micros(now)]) < PURGE_AT_ONCE:
                     return
 
-    def _current(self) -> Documents[Record] | Columns[Record]:
-        """The layout as the file has it now. Within a transaction, it cannot change."""
+    def _current(self) -> RowFormat[Record]:
+        """The row format as the file has it now. Within a transaction, it cannot change."""
         with self._database.lock:
             version = self._database.schema_version()
             if version != self._schema_version:
                 if self._database.format() == 1:
-                    self._layout = Documents(self._database, self.shape)
+                    self._row_format = Documents(self._database, self.shape)
                 else:
-                    self._layout = Columns(self._database, self.shape, self._name)
+                    self._row_format = Columns(self._database, self.shape, self._name)
                 self._schema_version = version
-            return self._layout
+            return self._row_format
 
     def _stamps(self, keys: list[str]) -> set[int]:
         sql = f"SELECT stamp FROM {self._name} WHERE key IN "

@@ -187,6 +187,9 @@ class Columns(Generic[Record]):
         return values | {"key": [json_text(key) for key in keys]}
 
 
+RowFormat = Documents[Record] | Columns[Record]
+
+
 def _part(values: Values, places: Sequence[int]) -> Values:
     return {name: [column[at] for at in places] for name, column in values.items()}
 
