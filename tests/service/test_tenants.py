@@ -100,6 +100,14 @@ def test_an_export_carries_tenants(write):
     assert tenants(new) == tenants(old)
 
 
+@pytest.mark.parametrize("cell", ["#N/A", "1.23457E+11"])
+def test_what_a_spreadsheet_leaves_of_an_id_moves_nobody_to_another_tenant(cell):
+    world = World()
+    world.save(tenant="123456789012")
+    load(world, f"account,to,tenant\na1,a1@example.com,{cell}\n")
+    assert world.subscription.tenant == "123456789012"
+
+
 def test_syncing_one_tenants_file_pauses_nobody_elses_people():
     world = World()
     (

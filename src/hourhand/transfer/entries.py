@@ -63,6 +63,8 @@ class EntryReader:
                 fields = self._with_defaults(fields)
             chosen = _chosen(fields.pop(CHOSEN)) if CHOSEN in fields else ()
             self._settle_account(fields, "account" in layout.fields)
+            if "tenant" in fields:
+                _check_id("tenant", fields["tenant"])
             if layout.params:
                 fields["params"] = _params(fields.get("params"), layout, cells)
             if layout.opt_outs or layout.unchecked:
@@ -105,12 +107,17 @@ class EntryReader:
             to = str(fields.get("to", "-")).strip()
             # In lower case, or `Ann@` in next month's file would be a second, subscribed Ann.
             fields["account"] = to if "://" in to else to.lower()
-        elif type(account := fields.get("account")) is str and _MANGLED_ID(account):
-            raise HourhandError(
-                f"`account` {account!r} is what a spreadsheet leaves of an id. Format the column "
-                "as text, and fill it in again.",
-                field="account",
-            )
+        else:
+            _check_id("account", fields.get("account"))
+
+
+def _check_id(field: str, cell: object) -> None:
+    if type(cell) is str and _MANGLED_ID(cell):
+        raise HourhandError(
+            f"`{field}` {cell!r} is what a spreadsheet leaves of an id. Format the column as "
+            "text, and fill it in again.",
+            field=field,
+        )
 
 
 def _status(layout: Layout, names: tuple[str, ...], cells: Sequence[Any]) -> Status:
