@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from hourhand.dispatch import reader
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.dispatch.tick import tick
 from hourhand.errors import ConflictError
@@ -159,6 +160,20 @@ def test_a_mail_that_is_being_made_is_stopped(new_world, monkeypatch):
     watch(monkeypatch, world.composer, "compose", before=once(meanwhile))
     assert world.until("01-04 10:00").outcomes == ["01-04 cancelled unsubscribed"]
     assert world.sent == []
+
+
+def test_a_worker_does_not_cancel_for_an_opt_out_that_was_undone_since_it_read(monkeypatch):
+    world = World()
+    ann, read = subscribed(world), reader._read
+    file_only_the_note(world)
+
+    def read_then_undo(*arguments):
+        readings = read(*arguments)
+        ann.do("resubscribe")
+        return readings
+
+    monkeypatch.setattr(reader, "_read", read_then_undo)
+    assert world.until("01-04 10:00").outcomes == ["01-04 sent"]
 
 
 def crashing(monkeypatch, world, fatal):

@@ -59,7 +59,8 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
 
     # Should it go, and go now?
     row = _reviewed(route, transitions.of_tenant(row, subscription.tenant), subscription)
-    if row.open and reading.barred is Reason.UNSUBSCRIBED:
+    opted_out = row.open and reading.barred is Reason.UNSUBSCRIBED
+    if opted_out and await route.reader.barred(reading) is Reason.UNSUBSCRIBED:  # Unless undone.
         return await _opted_out(route, row, reading, entry)
     if breaks_chain(subscription, reading.row, row):
         await asyncio.to_thread(put_in_doubt, engine, subscription, reading.row)
@@ -167,7 +168,7 @@ def _withheld(route: Route, row: Delivery, reading: Reading, turn: Turn) -> Deli
         if row.lane is Lane.WAITING and row.wake_at == row.next_attempt_at:
             return row
         return transitions.waiting(row, row.wake_at, row.reason, row.detail)
-    if reading.barred:
+    if reading.barred is Reason.SUPPRESSED:
         return _skipped(route, row, Reason.SUPPRESSED)
     if allowlist is not None and not any(fnmatchcase(reading.address, p) for p in allowlist):
         return _skipped(route, row, Reason.NOT_ALLOWLISTED)

@@ -65,7 +65,8 @@ class Reader:
 
     async def barred(self, reading: Reading) -> Reason | None:
         """`Reading.barred` as of now. Mostly nobody has been barred since, which costs no read."""
-        if await self._latest_suppression(strict=True) == reading.suppressions:
+        latest = await self._latest_suppression(strict=True)
+        if latest == reading.suppressions and not reading.barred:
             return None
         bars = _bars(reading.scope)
         return _barred(bars, await asyncio.to_thread(self._engine.hashed.get, bars))
