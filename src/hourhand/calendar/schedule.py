@@ -133,6 +133,15 @@ class Schedule:
                 day += 1
         return self._walk(day, after)
 
+    def latest(self, instant: datetime) -> Occurrence | None:
+        """The last occurrence that is due by an instant."""
+        day = instant.astimezone(self.tzinfo).toordinal() + 1
+        while landing := self._plan.dates.previous(day):
+            day = landing[0]
+            if due := [e for e in self.on_date(date.fromordinal(day)) if e.due_at <= instant]:
+                return due[-1]
+        return None
+
     def resume(self, anchor: date, local_time: time) -> Iterator[Occurrence]:
         """The walk from a stored cursor, inclusive, under today's zone and holiday data."""
         dates = self._plan.dates

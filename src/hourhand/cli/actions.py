@@ -104,6 +104,7 @@ def cancel() -> Action:
 @click.argument("report")
 @label_option
 @click.option("--request", metavar="KEY", help="An idempotency key: a repeat of it sends nothing.")
+@click.option("--date", metavar="DATE", help="Cover that local date's period, not the latest.")
 @revision_option
 @json_option
 @on_target(changes=True)
@@ -113,13 +114,14 @@ def send_now(
     report: str,
     label: str,
     request: str | None,
+    date: str | None,
     revision: int | None,
     as_json: bool,
 ) -> None:
     """Send a subscription's report at once. Its scheduled deliveries are not affected."""
     key = parse_key(account, report, label)
     row, created = requests.send_now(
-        target.engine, key, uuid4().hex if request is None else request, revision=revision
+        target.engine, key, uuid4().hex if request is None else request, revision=revision, day=date
     )
     if as_json:
         print_json([delivery_view(row) | {"result": "created" if created else "repeated"}])

@@ -12,7 +12,7 @@ from hourhand.cli.text import lateness
 from hourhand.cli.unreadable import warn_of_unreadable
 from hourhand.model import Status
 from hourhand.service import deliveries, subscriptions
-from hourhand.service.subscriptions.drafts import parse_account
+from hourhand.service.subscriptions.drafts import FINISHED, parse_account
 from hourhand.service.views import SET_ASIDE, subscription_view
 
 
@@ -20,6 +20,11 @@ def _late(row: Mapping[str, Any]) -> str | None:
     if row["accepted_at"] is None:
         return None
     return lateness((row["accepted_at"] - row["due_at"]).total_seconds())
+
+
+def _period(row: Mapping[str, Any]) -> str | None:
+    start_at, end_at = row["period_start_at"], row["period_end_at"]
+    return f"{start_at:%Y-%m-%d %H:%M} to {end_at:%Y-%m-%d %H:%M}" if start_at and end_at else None
 
 
 _WHOSE = [
@@ -42,6 +47,7 @@ DELIVERY_COLUMNS = [
     Column("Slot", lambda row: row["slot"] or None, optional=True),
     Column("State", "state"),
     Column("Due (UTC)", "due_at"),
+    Column("Period (UTC)", _period, optional=True),
     Column("Late by", _late, optional=True),
     Column("Via", "via", optional=True),
     Column("Received", "received", optional=True),
@@ -62,7 +68,7 @@ DELIVERY_COLUMNS = [
     "--status",
     "statuses",
     multiple=True,
-    type=click.Choice([*map(str, Status), SET_ASIDE], case_sensitive=False),
+    type=click.Choice([*map(str, Status), SET_ASIDE, FINISHED], case_sensitive=False),
     help="Repeat it for several.",
 )
 @json_option

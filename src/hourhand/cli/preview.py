@@ -28,7 +28,7 @@ def _trial_options(command: Callable[..., None]) -> Callable[..., None]:
         click.argument("report"),
         click.option("--account", help="Whose subscription to use.  [default: a made-up one]"),
         label_option,
-        click.option("--date", metavar="DATE", help="The local date.  [default: the next one due]"),
+        click.option("--date", metavar="DATE", help="The local date.  [default: the latest due]"),
         field_options(CONTENT | SCHEDULE),
     ]
     for decorate in reversed(decorators):

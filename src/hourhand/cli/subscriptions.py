@@ -153,8 +153,8 @@ def _report(target: Target, result: str, subscription: Subscription, as_json: bo
     say(row["description"])
     if row["problem"]:
         say(f"It is set aside: {row['problem']}")
-    elif subscription.status is not Status.ACTIVE:
-        say(f"It is {subscription.status}, so nothing is sent.")
+    elif row["status"] != Status.ACTIVE:
+        say(f"It is {row['status']}, so nothing is sent.")
     elif due_at := row["next_due_at"]:
         say(f"Next due {local(due_at, row['zone'])} local time, {utc(due_at)}")
     else:

@@ -5,16 +5,17 @@ import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 
-from hourhand.calendar import Schedule, parse_date
-from hourhand.calendar.zones import start_of_day
+from hourhand.calendar import PeriodKind, Schedule, parse_date
 from hourhand.cli.output import note, warn
 from hourhand.cli.target import Target
+from hourhand.dispatch.engine import Engine
 from hourhand.errors import ComposeError
 from hourhand.model import Delivery, DeliveryKey, Message, Subscription, SubscriptionKey
 from hourhand.reports import ReportComposer, check_project
 from hourhand.secrets import Secrets
+from hourhand.service.deliveries.on_demand import choose
 from hourhand.service.subscriptions.drafts import fields_of, parse_draft, parse_key
 
 SAMPLE_ACCOUNT = "sample"
@@ -57,12 +58,13 @@ def compose_trial(
         owes_since=now,
     )
     day = None if local_date is None else parse_date(local_date, "date")
+    delivery = _delivery(target.engine, key, draft.schedule, policy.period, day)
     # Links are sealed under a key that is thrown away: they look real, and open nothing.
     sealing = Secrets(seed=secrets.token_hex(), signing_secret=target.secrets.signing)
     composer = ReportComposer(project, sealing, target.public_url)
     try:
         with redirect_stdout(sys.stderr):  # What a source prints is no part of the result.
-            return composer.compose(subscription, _delivery(key, draft.schedule, day, now))
+            return composer.compose(subscription, delivery)
     except ComposeError as error:
         raise error.for_author() from None
 
@@ -76,16 +78,22 @@ def _stored_fields(target: Target, key: SubscriptionKey) -> dict[str, object]:
 
 
 def _delivery(
-    key: SubscriptionKey, schedule: Schedule, day: date | None, now: datetime
+    engine: Engine, key: SubscriptionKey, schedule: Schedule, kind: PeriodKind, day: date | None
 ) -> Delivery:
-    if day is None:
-        found = next(schedule.occurrences(now), None)
-        day = found.local_date if found else now.astimezone(schedule.tzinfo).date()
-    else:
-        found = next(iter(schedule.on_date(day)), None)
-    if found is None:
+    chosen = choose(engine, key, schedule, kind, day)
+    if day is None and not chosen.exists:  # It has yet to begin.
+        first = next(schedule.occurrences(engine.clock.now()), None)
+        chosen = choose(engine, key, schedule, kind, first.local_date) if first else chosen
+    if day and not chosen.exists:
         note(f"The schedule sends nothing on that date: {schedule.why_not(day)}.")
-    due_at = found.due_at if found else start_of_day(schedule.tzinfo, day)
     # A key of its own, so that no provider's event and no receiver takes it for a real delivery.
-    own = DeliveryKey(*key, day, found.slot if found else 0, f"test-{secrets.token_hex(8)}")
-    return Delivery(key=own, revision=1, zone=schedule.zone, due_at=due_at, wake_at=due_at)
+    own = DeliveryKey(*key, chosen.local_date, chosen.slot, f"test-{secrets.token_hex(8)}")
+    return Delivery(
+        key=own,
+        revision=1,
+        zone=schedule.zone,
+        due_at=chosen.due_at,
+        period_start_at=chosen.period.start_at,
+        period_end_at=chosen.period.end_at,
+        wake_at=chosen.due_at,
+    )

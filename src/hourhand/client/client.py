@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from types import NoneType
 from typing import Any, Self, Unpack
@@ -91,13 +92,17 @@ class Client(SubscriptionCalls):
         report: str,
         *,
         label: str = "",
+        date: date | str | None = None,
         idempotency_key: str | None = None,
         revision: int | None = None,
     ) -> Requested:
-        """Queue the report at once. Give a key of your own if your own code may repeat the call."""
+        """Queue the report at once. Give a key of your own if your own code may repeat the call.
+
+        It covers the period of the latest occurrence, or of the one on `date`.
+        """
         request = str(uuid4() if idempotency_key is None else idempotency_key)
         headers = {"Idempotency-Key": header_text("idempotency_key", request), **if_match(revision)}
-        key = key_of(account, report, label)
+        key = {**key_of(account, report, label), "date": date}
         try:
             sent = self._transport.call(
                 "POST", "subscription/send", Requested, key, headers=headers

@@ -19,8 +19,8 @@ def in_hand(others: list[Delivery]) -> list[Delivery]:
 
 
 def covering(row: Delivery, others: list[Delivery]) -> Delivery | None:
-    """The later delivery that took this digest's time over."""
-    for each in [] if row.unanswered else others:
+    """The later delivery that took over the time of a digest that an operator has asked for."""
+    for each in [] if row.unanswered or row.origin is Origin.SCHEDULE else others:
         period = covered(each)
         if period and each.due_at > row.due_at and period.start_at < row.due_at <= period.end_at:
             return each

@@ -5,10 +5,12 @@ from datetime import date, datetime
 from typing import Any
 
 from hourhand.calendar import Occurrence, Schedule
+from hourhand.dispatch.checks import has_open_rows
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.watch import is_spent
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Subscription, stamp_text
-from hourhand.service.subscriptions.drafts import fields_of
+from hourhand.model import Delivery, Status, Subscription, stamp_text
+from hourhand.service.subscriptions.drafts import FINISHED, fields_of
 
 SET_ASIDE = "set_aside"
 
@@ -20,17 +22,28 @@ def subscription_view(engine: Engine, subscription: Subscription) -> dict[str, A
         loaded = Schedule.load(subscription.schedule)
         schedule, description = loaded.to_dict(), loaded.describe()
     problem = subscription.problem
+    status = FINISHED if is_finished(engine, subscription) else subscription.status.value
     return {
         **fields_of(subscription),
         **schedule,
         "last_sent": subscription.last_sent,
-        "status": SET_ASIDE if problem else subscription.status.value,
+        "status": SET_ASIDE if problem else status,
         "next_due_at": _next_due_at(engine, subscription),
         "description": description,
         "problem": problem or None,
         "chosen_by_recipient": list(subscription.chosen),
         "revision": subscription.revision,
     }
+
+
+def is_finished(engine: Engine, subscription: Subscription) -> bool:
+    """No occurrence is left and no delivery is open. An unsubscribe is the more important news.
+
+    The ledger is read only until the tick has marked it.
+    """
+    if subscription.status is Status.UNSUBSCRIBED or not is_spent(subscription, engine.clock.now()):
+        return False
+    return subscription.finished_at is not None or not has_open_rows(engine, subscription)
 
 
 def _next_due_at(engine: Engine, subscription: Subscription) -> datetime | None:
@@ -63,6 +76,8 @@ def delivery_view(row: Delivery) -> dict[str, Any]:
         "detail": row.detail or None,
         "attempts": row.attempts,
         "due_at": row.due_at,
+        "period_start_at": row.period_start_at,
+        "period_end_at": row.period_end_at,
         "started_at": row.started_at,
         "accepted_at": row.accepted_at,
         "delivered_at": row.delivered_at,

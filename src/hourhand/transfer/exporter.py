@@ -11,7 +11,7 @@ import msgspec
 from hourhand import formulas
 from hourhand.dispatch.engine import Engine
 from hourhand.model import Subscription
-from hourhand.service.subscriptions.drafts import FIELDS, fields_of
+from hourhand.service.subscriptions.drafts import FIELDS, FINISHED, fields_of
 from hourhand.service.subscriptions.exporting import Exported, export
 from hourhand.service.subscriptions.handover import Standalone
 from hourhand.transfer.columns import CHOSEN, HANDOVER
@@ -46,7 +46,9 @@ def _row(record: Exported | Standalone) -> Row:
     if not isinstance(record, Exported):
         return {HANDOVER: record}
     each = record.subscription
-    state = {"status": each.status, "last_sent": record.last_sent, CHOSEN: each.chosen}
+    # A pause is written as such, so that the importing side keeps it.
+    status = FINISHED if record.finished and each.active else each.status
+    state = {"status": status, "last_sent": record.last_sent, CHOSEN: each.chosen}
     return fields_of(each) | _schedule_fields(each) | state | {HANDOVER: record.progress}
 
 

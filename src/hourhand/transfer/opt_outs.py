@@ -27,7 +27,9 @@ _OPTED_OUT = _words(
     "donotsend dnc suppressed bounced hardbounced complained cleaned blocked blacklisted"
 )
 _STATUSES = {
-    **dict.fromkeys(_words("active subscribed enabled optin optedin setaside"), Status.ACTIVE),
+    **dict.fromkeys(
+        _words("active subscribed enabled optin optedin setaside finished"), Status.ACTIVE
+    ),
     **dict.fromkeys(_words("paused pause inactive disabled suspended onhold"), Status.PAUSED),
     **dict.fromkeys(_OPTED_OUT | {"cancelled", "canceled"}, Status.UNSUBSCRIBED),
 }

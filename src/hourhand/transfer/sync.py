@@ -8,6 +8,7 @@ from hourhand.errors import HourhandError
 from hourhand.model import SubscriptionKey
 from hourhand.service import subscriptions
 from hourhand.service.subscriptions.importing import pause_all
+from hourhand.service.views import is_finished
 from hourhand.transfer.spool import Spool
 
 SUSPICIOUS_SHARE = 0.2
@@ -25,7 +26,12 @@ def find_missing(
 
     def active_keys() -> Iterator[SubscriptionKey]:
         for each in subscriptions.listing(engine):
-            if each.active and each.key.report in reports and tenant in ("", each.tenant):
+            if (
+                each.active
+                and each.key.report in reports
+                and tenant in ("", each.tenant)
+                and not is_finished(engine, each)
+            ):
                 active[each.key.report] += 1
                 yield each.key
 

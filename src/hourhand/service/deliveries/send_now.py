@@ -1,9 +1,10 @@
 """Sending a subscription's report at once, outside its schedule, once for each request."""
 
 import hashlib
+from datetime import date
 from typing import NamedTuple
 
-from hourhand.calendar import Schedule
+from hourhand.calendar import Bounds, Schedule, parse_date
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import existing
 from hourhand.errors import ConflictError, HourhandError
@@ -16,6 +17,7 @@ from hourhand.model import (
 from hourhand.records.notes import REQUESTS, SendRequest
 from hourhand.records.writes import drop_note, read_note, update_note
 from hourhand.service.deliveries.actions import commit, why_unsendable
+from hourhand.service.deliveries.on_demand import choose
 from hourhand.service.subscriptions.drafts import parse_id
 from hourhand.service.versions import check_revision
 
@@ -31,9 +33,18 @@ class Requested(NamedTuple):
 
 
 def send_now(
-    engine: Engine, key: SubscriptionKey, request: object, *, revision: int | None = None
+    engine: Engine,
+    key: SubscriptionKey,
+    request: object,
+    *,
+    revision: int | None = None,
+    day: date | str | None = None,
 ) -> Requested:
-    """`request` is the caller's idempotency key. It is remembered for the ledger's retention."""
+    """`request` is the caller's idempotency key. It is remembered for the ledger's retention.
+
+    It covers the period of the latest occurrence, or of the one on `day`.
+    """
+    local_date = None if day is None else parse_date(day, "date")
     text = parse_id("request", request, MAX_REQUEST_BYTES)
     if not text:
         raise HourhandError(
@@ -59,6 +70,7 @@ def send_now(
     if why := why_unsendable(engine, subscription):
         raise ConflictError(f"Nothing was sent. {why}")
     schedule = Schedule.load(subscription.schedule)
+    period = _period(engine, key, schedule, local_date)
     # The note comes first: its date stands for racers on both sides of midnight, and after a crash.
     mine = SendRequest(
         key=note_key,
@@ -75,6 +87,8 @@ def send_now(
         zone=schedule.zone,
         due_at=now,
         ready_at=now,
+        period_start_at=period.start_at,
+        period_end_at=period.end_at,
         wake_at=now,
     )
     [stored] = commit(engine, [(None, row)])
@@ -82,3 +96,14 @@ def send_now(
         drop_note(store, note_key)
         raise ConflictError("Nothing was sent. The account has just been erased.")
     return Requested(stored, stored is row)
+
+
+def _period(engine: Engine, key: SubscriptionKey, schedule: Schedule, day: date | None) -> Bounds:
+    chosen = choose(engine, key, schedule, engine.policy(key.report).period, day)
+    if day and not (chosen.exists and chosen.due_at <= engine.clock.now()):
+        why = f"{day} has not come due yet" if chosen.exists else schedule.why_not(day)
+        raise HourhandError(
+            f"Nothing was sent: {why}. Give the date of a past occurrence, or none for the latest.",
+            field="date",
+        )
+    return chosen.period

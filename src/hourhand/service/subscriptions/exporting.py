@@ -28,6 +28,7 @@ from hourhand.service.subscriptions.handover import (
     seed_check,
 )
 from hourhand.service.subscriptions.opt_outs import as_listed
+from hourhand.service.views import is_finished
 
 PAGE = 1000
 LEDGER_READERS = 8
@@ -37,6 +38,7 @@ class Exported(NamedTuple):
     subscription: Subscription
     last_sent: date | None
     progress: Progress
+    finished: bool
 
 
 def export(engine: Engine) -> Iterator[Exported | Standalone]:
@@ -86,7 +88,11 @@ def _records(engine: Engine, subscriptions: list[Subscription]) -> list[Exported
     for each in subscriptions:
         if not each.deleted:
             last_sent, progress = progress_of(engine, each, now)
-            records.append(Exported(each, last_sent, _with_person(engine, each, progress)))
+            records.append(
+                Exported(
+                    each, last_sent, _with_person(engine, each, progress), is_finished(engine, each)
+                )
+            )
         elif each.status is Status.UNSUBSCRIBED:
             records.append(OptedOut(each.key, each.schedule))
         elif each.paused_for:

@@ -130,6 +130,10 @@ class BySubscription(ByAccount, kw_only=True):
         return parse_key(self.account, self.report, self.label)
 
 
+class SendQuery(BySubscription, kw_only=True):
+    date: Day | None = None
+
+
 class PutQuery(BySubscription, kw_only=True):
     overwrite: Overwrite = False
 
@@ -151,7 +155,7 @@ class SubscriptionsQuery(Paged, kw_only=True):
     account: Account | None = None
     report: Report | None = None
     tenant: Tenant | None = None
-    status: Literal["active", "paused", "unsubscribed", "set_aside"] | UnsetType = UNSET
+    status: Literal["active", "paused", "unsubscribed", "set_aside", "finished"] | UnsetType = UNSET
 
 
 class DeliveriesQuery(Paged, kw_only=True):

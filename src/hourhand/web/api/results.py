@@ -53,7 +53,7 @@ class Subscription(Struct, frozen=True, kw_only=True):
     gap: str | None = None
     fold: str | None = None
     last_sent: date | None
-    status: Literal["active", "paused", "unsubscribed", "set_aside"]
+    status: Literal["active", "paused", "unsubscribed", "set_aside", "finished"]
     next_due_at: datetime | None
     description: str
     problem: str | None
@@ -116,6 +116,8 @@ class Delivery(Struct, frozen=True, kw_only=True):
     detail: str | None
     attempts: int
     due_at: datetime
+    period_start_at: datetime | None = None
+    period_end_at: datetime | None = None
     started_at: datetime | None
     accepted_at: datetime | None
     delivered_at: datetime | None

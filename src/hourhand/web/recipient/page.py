@@ -17,6 +17,7 @@ from hourhand.service import subscriptions
 from hourhand.service.privacy import suppressions
 from hourhand.service.subscriptions.upcoming import upcoming
 from hourhand.service.subscriptions.visits import Visit, visit
+from hourhand.service.views import is_finished
 from hourhand.web.forms import MAX_BYTES, Form, read_form
 from hourhand.web.rendering import Site, private_headers
 
@@ -114,6 +115,7 @@ def _page(visitor: Visit, status: int = 200, *, done: str = "", problem: str = "
         "schedule": None,
     }
     if subscription and not values["ended"]:
+        values["finished"] = is_finished(engine, subscription)
         values["address"] = masked(subscription.to)
         values["suppressed"] = suppressions.find(engine, subscription.to) is not None
         with suppress(HourhandError):  # Set aside: it can still be paused or ended.

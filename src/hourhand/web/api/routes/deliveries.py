@@ -20,10 +20,15 @@ operations = Operations()
 
 @operations.add("POST", "/v1/subscription/send")
 def send_subscription_now(
-    engine: Engine, query: inputs.BySubscription, headers: inputs.Idempotency
+    engine: Engine, query: inputs.SendQuery, headers: inputs.Idempotency
 ) -> Requested:
-    """Queue the report at once, outside its schedule, once for each idempotency key."""
-    row, created = send_now(engine, query.key, headers.key, revision=headers.revision)
+    """Queue the report at once, outside its schedule, once for each idempotency key.
+
+    It covers the period of the latest occurrence, or of the one on `date`.
+    """
+    row, created = send_now(
+        engine, query.key, headers.key, revision=headers.revision, day=query.date
+    )
     return Requested(**delivery_view(row), created=created)
 
 
