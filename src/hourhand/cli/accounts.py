@@ -22,7 +22,7 @@ def export_account(target: Target, account: str) -> None:
     copies in base64.
     """
     print_json([accounts.export(target.engine, account)])
-    if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries"], account):
+    if warn_of_unreadable(target.engine, ["subscriptions", "deliveries"], account):
         raise SystemExit(1)
 
 

@@ -59,7 +59,7 @@ def export(target: Target, file: str | None, as_csv: bool, as_json: bool) -> Non
             f"{hashes:,} of them are keyed hashes of erased people or former addresses. Only a "
             "project with the same secret `seed` can import those."
         )
-    if warn_of_unreadable(target.engine.store, ["subscriptions", "deliveries", "notes"]):
+    if warn_of_unreadable(target.engine, ["subscriptions", "deliveries", "notes"]):
         raise SystemExit(1)
 
 

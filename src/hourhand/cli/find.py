@@ -79,4 +79,4 @@ def find(
     note(stop_text(found))
     if found.next:
         note(f"To go on, add --all, or --after {found.next}")
-    warn_of_unreadable(engine.store, ["subscriptions"])
+    warn_of_unreadable(engine, ["subscriptions"])

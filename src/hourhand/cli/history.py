@@ -36,4 +36,4 @@ def history(target: Target, selection: Selection, states: tuple[State, ...], as_
         reports_of(target.engine, selection.report)  # A mistyped name is not an empty history.
     empty = "There are no deliveries yet." if selection == Selection() else "No delivery matches."
     print_rows(map(delivery_view, find(target.engine, selection)), DELIVERY_COLUMNS, as_json, empty)
-    warn_of_unreadable(target.engine.store, ["deliveries"], selection.account)
+    warn_of_unreadable(target.engine, ["deliveries"], selection.account)

@@ -96,4 +96,4 @@ def list_(
     if account or report or statuses or tenant is not None:
         empty = "No subscription matches."
     print_rows(chosen, SUBSCRIPTION_COLUMNS, as_json, empty)
-    warn_of_unreadable(engine.store, ["subscriptions"], account)
+    warn_of_unreadable(engine, ["subscriptions"], account)

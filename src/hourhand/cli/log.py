@@ -57,4 +57,4 @@ def log(target: Target, account: str, report: str | None, as_json: bool) -> None
     """
     changes = logs.log(target.engine, account, report)
     print_rows(map(asdict, changes), _COLUMNS, as_json)
-    warn_of_unreadable(target.engine.store, ["subscriptions"], account)
+    warn_of_unreadable(target.engine, ["subscriptions"], account)

@@ -78,4 +78,4 @@ def stats(target: Target, selection: Selection, by: By, as_json: bool) -> None:
             f"Dates before {found.kept_from} are at or past the end of the retention, so their "
             "figures may be too low."
         )
-    warn_of_unreadable(target.engine.store, ["deliveries", "subscriptions"], selection.account)
+    warn_of_unreadable(target.engine, ["deliveries", "subscriptions"], selection.account)

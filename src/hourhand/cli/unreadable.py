@@ -3,20 +3,16 @@
 from collections.abc import Collection
 
 from hourhand.cli.output import warn
+from hourhand.dispatch.engine import Engine
 from hourhand.errors import UnreadableError
-from hourhand.ports import Store
-from hourhand.records.unreadable import unreadable_records
+from hourhand.service.health.left_out import left_out
 
 NAMED = 10
 
 
-def warn_of_unreadable(store: Store, tables: Collection[str], account: str | None = None) -> bool:
+def warn_of_unreadable(engine: Engine, tables: Collection[str], account: str | None = None) -> bool:
     """Call after reading, which is what finds them. True if there are any."""
-    records = [
-        each
-        for each in unreadable_records(store)
-        if each.table in tables and account in (None, each.key[0])
-    ]
+    records = left_out(engine, tables, account)
     for each in records[:NAMED]:
         warn(f"Left out, because it cannot be read: {each}.")
     if records:
