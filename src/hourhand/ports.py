@@ -49,8 +49,7 @@ class Table(Protocol[K, R]):
         With no `old`, write it if there is no stored record. Each change is atomic and, once this
         returns, durable. Keys are distinct within a call. Losing a race is False; so, rarely, is a
         write that was retried and lost to its own first attempt. After an exception, any of the
-        changes may have been made. `old` must be as it was read or written, since a store may
-        write only the fields that differ from it.
+        changes may have been made.
         """
 
     async def put(self, old: R | None, new: R) -> bool:

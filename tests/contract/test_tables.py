@@ -4,6 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from hourhand.errors import HourhandError
 from hourhand.model import changed
@@ -106,3 +107,11 @@ def test_a_bad_page_token_is_a_clear_error(table, after):
 def test_a_read_can_name_more_keys_than_one_request_holds(table, make):
     records = insert(table, [make(str(n)) for n in range(0, 250, 10)])
     assert table.get([make(str(n)).key for n in range(250)]) == {r.key: r for r in records}
+
+
+def test_only_the_stamp_of_the_old_record_counts_and_all_of_the_new_one_is_written(store):
+    [stored] = insert(store.subscriptions, [subscription(name="Ada", next_due_at=NOW)])
+    old = replace(stored, name="", next_due_at=LATER)
+    new = changed(old)
+    assert store.subscriptions.swap([(old, new)]) == [True]
+    assert store.subscriptions.get([new.key]) == {new.key: new}

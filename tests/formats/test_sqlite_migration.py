@@ -213,7 +213,7 @@ def _text(key):
 
 
 @pytest.mark.parametrize("format", [1, 2])
-def test_an_erase_part_way_leaves_the_address_in_no_table(store, path, format):
+def test_an_erase_part_way_leaves_the_person_in_no_table(store, path, format):
     store.migrate(ONE_PAGE)
     while store.format < format:
         store.migrate(ONE_PAGE)
@@ -222,7 +222,7 @@ def test_an_erase_part_way_leaves_the_address_in_no_table(store, path, format):
     Cli(path.parents[1]).ok("erase", "paused-by-team", "--local")
 
     assert not [
-        each for each in path.parent.glob("*.db*") if b"paused-by-team@" in each.read_bytes()
+        each for each in path.parent.glob("*.db*") if b"paused-by-team" in each.read_bytes()
     ]
 
 

@@ -5,7 +5,7 @@ Either way SQLite gives a row out as one piece of JSON, which is the quickest wa
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
-from operator import is_not
+from operator import ne
 from typing import Any, Generic
 
 import msgspec
@@ -15,7 +15,7 @@ from hourhand.local import statements
 from hourhand.local.columns import Column, Kind, json_text
 from hourhand.local.database import Database
 from hourhand.local.schema import ADDRESS, EXPIRY, KEPT, Lookup, Shape
-from hourhand.local.statements import Values
+from hourhand.local.statements import Resets, Values
 from hourhand.model import Note, Record
 from hourhand.records.formats import from_fields, from_format_1, to_fields, to_format_1
 
@@ -78,6 +78,8 @@ class Columns(Generic[Record]):
         by_name = {each.name: each for each in self._fields}
         self._in_order = [by_name.get(name) for name in shape.record.__struct_fields__]
         self._defaults = [each and each.default for each in self._in_order]
+        cleared = (*self._fields, Column(shape.rest, Kind.JSON), Column(KEPT, Kind.JSON))
+        self._resets = Resets({each.quoted: each.default_sql for each in cleared})
         members = [each.member for each in (*self._fields, *self._foreign)]
         members.append(f"""',"unknown":' || {shape.rest}""")
         row = f"""printf('{{"key":%s{"%s" * len(members)}}}', key, {", ".join(members)})"""
@@ -105,7 +107,7 @@ class Columns(Generic[Record]):
         if row_ids:
             given["row_id"] = row_ids
         if self._plain(records):
-            values = self._differing(records, [self._defaults] * len(records))
+            values = self._not_at_default(records)
             return statements.insert(self._database, self._table, values | given)
         return sum(
             statements.insert(self._database, self._table, values | _part(given, places))
@@ -113,19 +115,16 @@ class Columns(Generic[Record]):
         )
 
     def update(self, changes: Sequence[tuple[Record, Record]]) -> int:
-        olds, news = [old for old, _ in changes], [new for _, new in changes]
-        lookups, written, left = _looked_up(self._shape.lookups, news), 0, "TRUE"
-        if self._plain(olds + news):
-            values = self._differing(news, map(astuple, olds)) | lookups
-            # Unless its columns are all that a row holds, `old` does not say what is in them.
-            regular = f"{KEPT} IS NULL AND {self._shape.rest} IS NULL"
-            written = _update(self._database, self._table, changes, values, regular)
-            if written == len(changes):
-                return written
-            left = f"NOT ({regular})"
+        """Every column is set, since an `old` need have no more than the stored record's stamp."""
+        news = [new for _, new in changes]
+        lookups = _looked_up(self._shape.lookups, news)
+        if self._plain(news + [old for old, _ in changes]):
+            values = self._not_at_default(news) | lookups
+            return _update(self._database, self._table, changes, values, self._resets)
+        written = 0
         for places, whole in self._whole(changes):
             some, values = [changes[at] for at in places], whole | _part(lookups, places)
-            written += _update(self._database, self._table, some, values, left)
+            written += _update(self._database, self._table, some, values)
         return written
 
     def keep(self, row_id: int, parts: Any, source: str) -> None:
@@ -150,13 +149,10 @@ class Columns(Generic[Record]):
     def _plain(self, records: Sequence[Record]) -> bool:
         return self._typed and not any(each.unknown for each in records)
 
-    def _differing(self, records: Sequence[Record], others: Iterable[Sequence[Any]]) -> Values:
-        """The fields in which any record has another object than its counterpart.
-
-        Equality would not do: `{"n": 1}` equals `{"n": True}`.
-        """
-        rows = [astuple(each) for each in records]
-        masks = {tuple(map(is_not, row, other)) for row, other in zip(rows, others, strict=True)}
+    def _not_at_default(self, records: Sequence[Record]) -> Values:
+        """Most fields are at their default in every record, and need not be handed to SQLite."""
+        rows, defaults = [astuple(each) for each in records], self._defaults
+        masks = {tuple(map(ne, row, defaults)) for row in rows}
         differs = masks.pop() if len(masks) == 1 else map(any, zip(*masks, strict=True))
         return {
             column.quoted: column.stored([row[at] for row in rows])
@@ -203,10 +199,10 @@ def _update(
     table: str,
     changes: Sequence[tuple[Record, Record]],
     values: Values,
-    condition: str = "TRUE",
+    resets: Resets | None = None,
 ) -> int:
     keys, stamps = _keys(new for _, new in changes), [old.stamp for old, _ in changes]
-    return statements.update(database, table, keys, stamps, values, condition)
+    return statements.update(database, table, keys, stamps, values, resets)
 
 
 def _looked_up(

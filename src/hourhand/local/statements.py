@@ -5,6 +5,7 @@ back. So a statement for each row would cost far more than its own work.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from typing import Any, TypeVar
@@ -18,6 +19,13 @@ ROWS_PER_STATEMENT = 250
 
 Values = dict[str, Sequence[Any]]
 """By the name of a column, quoted if need be: its value in each row."""
+
+
+@dataclass(frozen=True, eq=False)
+class Resets:
+    """What an update sets these columns to, unless it has values for them."""
+
+    sql: dict[str, str]
 
 
 def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -41,22 +49,24 @@ def update(
     keys: Sequence[str],
     stamps: Sequence[int],
     values: Values,
-    condition: str = "TRUE",
+    resets: Resets | None = None,
 ) -> int:
     """Set these columns of the rows that still have their stamps. Returns how many had."""
-    if len(keys) == 1:  # SQLite builds two temporary tables for a FROM.
-        assignments = "=?,".join(values)
-        sql = f"UPDATE {table} SET {assignments}=? WHERE key = ? AND stamp = ? AND {condition}"
-        return database.change(sql, [*(each[0] for each in values.values()), keys[0], stamps[0]])
-    start = _update_start(table, tuple(values))
-    end = f") AS new WHERE key = new.column1 AND stamp = new.column2 AND {condition}"
-    return _run(database, start, [keys, stamps, *values.values()], end)
+    alone = len(keys) == 1  # SQLite builds two temporary tables for a FROM.
+    start = _update_start(table, tuple(values), resets, alone)
+    if alone:
+        given = [keys[0], stamps[0], *(each[0] for each in values.values())]
+        return database.change(f"{start} WHERE key = ?1 AND stamp = ?2", given)
+    end = ") AS new WHERE key = new.column1 AND stamp = new.column2"
+    return _run(database, f"{start} FROM (VALUES ", [keys, stamps, *values.values()], end)
 
 
 @lru_cache(maxsize=256)
-def _update_start(table: str, columns: tuple[str, ...]) -> str:
-    assignments = ",".join(f"{each}=new.column{n}" for n, each in enumerate(columns, start=3))
-    return f"UPDATE {table} SET {assignments} FROM (VALUES "
+def _update_start(table: str, columns: tuple[str, ...], resets: Resets | None, alone: bool) -> str:
+    source = "?" if alone else "new.column"
+    given = {each: f"{source}{n}" for n, each in enumerate(columns, start=3)}
+    assignments = (resets.sql if resets else {}) | given
+    return f"UPDATE {table} SET {','.join(map('='.join, assignments.items()))}"
 
 
 def _run(database: Database, start: str, columns: list[Sequence[Any]], end: str) -> int:
