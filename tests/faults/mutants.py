@@ -194,7 +194,7 @@ MUTANTS = {
     ),
     "a suppression is looked for again": Mutant(
         FLIGHTY,
-        ((reader.Reader, "suppressed", _nothing),),
+        ((reader.Reader, "barred", _nothing),),
         promise="was suppressed",
         seeds=range(15, 100),
     ),

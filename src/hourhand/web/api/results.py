@@ -211,6 +211,7 @@ class Export(Struct, frozen=True, kw_only=True):
     exported_at: datetime
     subscriptions: list[ExportedSubscription] = []
     suppressions: list[Suppression] = []
+    opt_outs: list[AddressOptOut] = []
     deliveries: list[Delivery]
     artifacts: list[str]
     history: list[Change] = []

@@ -89,6 +89,7 @@ def export_account(engine: Engine, query: inputs.ExportQuery) -> Export:
         if query.after
         else [ExportedSubscription(**e) for e in whole.subscriptions],
         suppressions=[] if query.after else whole.suppressions,
+        opt_outs=[] if after else whole.opt_outs,
         deliveries=rows,
         artifacts=[row.key for row in rows if row.key in kept],
         history=history,
