@@ -33,6 +33,8 @@ REPORTS = {
         Policy(name="sourced", has_source=True, catch_up=1),
         Policy(name="kept", keep_for=timedelta(days=1)),
         Policy(name="resending", resend_unknown=True),
+        Policy(name="digest", period="since_last_sent"),
+        Policy(name="resending-digest", period="since_last_sent", resend_unknown=True),
     )
 }
 # Saturdays just before clocks change in America, Europe or New Zealand.
@@ -156,7 +158,7 @@ class Episode:
             now = scheduler.now()
             if witness.changed:
                 witness.changed, rows, never = False, witness.open.values(), now + 999 * DAY
-                coming = [each.next_due_at or never for each in witness.subscriptions.values()]
+                coming = [each.look_at or never for each in witness.subscriptions.values()]
                 coming += [row.wake_at for row in rows if row.next_attempt_at]
                 near = min(coming, default=never) - 10 * MINUTE
                 stuck = min([row.wake_at for row in rows], default=never)

@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 from hourhand import Schedule
 from hourhand.dispatch.review import PASSED_OVER
 from hourhand.model import DeliveryKey, Subscription
+from tests.faults.periods import Periods
 from tests.faults.processes import current
 from tests.faults.promises import expect
 from tests.faults.sending import Sending
@@ -29,6 +30,7 @@ class Witness:
         self._scheduler, self._reports = scheduler, reports
         self.sending = Sending(scheduler, settings)
         self.write_failed, self.noted = self.sending.write_failed, self.sending.noted
+        self.periods = Periods(scheduler)
         self.terms = defaultdict(list)
         self.subscriptions, self.rows, self.open = {}, {}, {}
         self.copies = Counter()
@@ -60,6 +62,7 @@ class Witness:
         if old and old.state == "sent":
             expect(new.state == "sent", "2: a sent delivery was reopened", new)
         self.sending.written(old, new)
+        self.periods.written(new)
 
     def fetching(self, key, dies):
         self.sending.fetching(key, dies)
@@ -85,6 +88,8 @@ class Witness:
         if not self._reports[key.report].resend_unknown:
             expect(self.copies[key] <= 1, "2: sent twice", row)
         self.sending.sent(message, answer, revision, token)
+        if taken:
+            self.periods.taken(key, token)
 
     def overdue(self):
         """The reports with mail past its target. Being refused is left out: it may be a warning."""
@@ -106,6 +111,7 @@ class Witness:
             standing = [row for row in by_subscription[key] if row.state != "cancelled"]
             self._judge_coverage(history, standing, end)
             self._judge_sequence(history, standing, end)
+        self.periods.judge(self.terms)
 
     def _judge_row(self, row, end):
         copies = self.copies[row.key]

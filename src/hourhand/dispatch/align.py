@@ -13,11 +13,19 @@ from hourhand.calendar import Bounds, Schedule
 from hourhand.calendar.periods import fit
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
-from hourhand.dispatch.periods import covered, earliest, latest, rebased, rows_from, with_period
+from hourhand.dispatch.periods import (
+    FOLD_AFTER,
+    covered,
+    earliest,
+    latest,
+    rebased,
+    rows_from,
+    with_period,
+)
 from hourhand.dispatch.replan import FURTHEST_MOVE
 from hourhand.dispatch.review import review, twins
 from hourhand.dispatch.stage import horizon
-from hourhand.dispatch.watch import FOLD_AFTER, checked_by
+from hourhand.dispatch.watch import checked_by
 from hourhand.errors import HourhandError
 from hourhand.model import Delivery, Origin, Policy, Reason, State, Subscription, changed
 from hourhand.records.writes import write

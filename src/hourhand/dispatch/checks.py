@@ -7,10 +7,15 @@ from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
-from hourhand.dispatch.periods import earliest, latest, rows_from, settled_end
-from hourhand.dispatch.watch import (
+from hourhand.dispatch.periods import (
     FOLD_AFTER,
-    SOON,
+    earliest,
+    latest,
+    may_be_settled,
+    rows_from,
+    settled_end,
+)
+from hourhand.dispatch.watch import (
     checked_by,
     is_spent,
     removal_at,
@@ -18,13 +23,13 @@ from hourhand.dispatch.watch import (
     watched,
 )
 from hourhand.errors import UnreadableError
-from hourhand.model import Delivery, State, Status, Subscription, changed
+from hourhand.model import Delivery, Status, Subscription, changed
 from hourhand.records.leaps import trusted_time
 from hourhand.records.writes import read_apart, written
 
 AT_ONCE = 50
 WHILE_OPEN = timedelta(minutes=15)
-AN_HOUR = timedelta(hours=1)
+UNTIL_TRUSTED = timedelta(hours=6)
 TO_OPEN_A_ROW = timedelta(minutes=15)
 """Longer than any caller of `keep_for_rows` takes to write its rows."""
 
@@ -85,23 +90,16 @@ def _checked(engine: Engine, subscription: Subscription, now: datetime) -> Subsc
 def _with_last_end(engine: Engine, subscription: Subscription, now: datetime) -> Subscription:
     stored = subscription.period_end_at
     rows = rows_from(engine.store, subscription.key, earliest(stored, now))
-    # An operator may yet settle an unknown digest as failed, so the ledger answers while it can.
-    unsure = [row for row in rows if _may_be_settled(row, now)]
+    unsure = any(may_be_settled(row, now) for row in rows)
     until = subscription.doubt_until
     open_rows = [row for row in rows if row.open]
-    end = settled_end((row for row in rows if row not in unsure), now)
-    if end:
+    if end := settled_end(rows, now):
         # What staging gave to rows that are still to go stands.
         end = latest(end, stored if open_rows else subscription.period_floor_at)
         subscription = replace(subscription, period_end_at=end)
     if unsure or any(until and (row.period_start_at or row.due_at) <= until for row in open_rows):
         return checked_by(engine.settings, subscription, now + FOLD_AFTER)
     return subscription
-
-
-def _may_be_settled(row: Delivery, now: datetime) -> bool:
-    lasts = row.expires_at is not None and row.expires_at > now + 2 * FOLD_AFTER
-    return row.is_digest and row.state is State.UNKNOWN and lasts
 
 
 def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) -> Subscription:
@@ -113,8 +111,9 @@ def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) 
         return subscription
     trusted = trusted_time(engine.store, now)
     if trusted is None or trusted < when:
-        wait = SOON if now - when < AN_HOUR else AN_HOUR
-        return checked_by(engine.settings, replace(subscription, check_at=None), now + wait)
+        return checked_by(
+            engine.settings, replace(subscription, check_at=None), now + UNTIL_TRUSTED
+        )
     return replace(
         subscription,
         deleted=True,

@@ -20,6 +20,8 @@ from hourhand.ports import Store
 
 DOUBT = timedelta(days=2)
 """A row from before an edit ends within this time of it, whichever zone the edit chose."""
+FOLD_AFTER = timedelta(days=2)
+"""How long the last end may lag behind the ledger. The shortest retention is over twice this."""
 
 
 class Chain:
@@ -121,9 +123,16 @@ def covered(row: Delivery) -> Bounds | None:
     return Bounds(end_at, end_at)
 
 
+def may_be_settled(row: Delivery, now: datetime) -> bool:
+    """An operator may yet say that an unknown digest failed, so the ledger answers while it can."""
+    lasts = row.expires_at is not None and row.expires_at > now + 2 * FOLD_AFTER
+    return row.is_digest and row.state is State.UNKNOWN and lasts
+
+
 def settled_end(rows: Iterable[Delivery], now: datetime) -> datetime | None:
     """Where the periods of these settled rows end. Mail that a wrong clock sent is left out."""
-    periods = (covered(row) for row in rows if not row.open and row.due_at <= now + DOUBT)
+    rows = (row for row in rows if not (row.open or may_be_settled(row, now)))
+    periods = (covered(row) for row in rows if row.due_at <= now + DOUBT)
     return max((period.end_at for period in periods if period), default=None)
 
 

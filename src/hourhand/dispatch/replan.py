@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.periods import DOUBT, handed_on, rebased
+from hourhand.dispatch.periods import DOUBT, FOLD_AFTER, handed_on, rebased
 from hourhand.dispatch.review import stands_for_anchor
 from hourhand.dispatch.stage import owed_occurrences, position, replaceable
-from hourhand.dispatch.watch import FOLD_AFTER, checked_by
+from hourhand.dispatch.watch import checked_by
 from hourhand.errors import HourhandError
 from hourhand.model import (
     Carried,

@@ -12,10 +12,10 @@ from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import enqueue
-from hourhand.dispatch.periods import Chain, period_kept
+from hourhand.dispatch.periods import FOLD_AFTER, Chain, period_kept
 from hourhand.dispatch.review import without_floods
 from hourhand.dispatch.transitions import staged
-from hourhand.dispatch.watch import FOLD_AFTER, checked_by, watched
+from hourhand.dispatch.watch import checked_by, watched
 from hourhand.model import (
     Cursor,
     Delivery,

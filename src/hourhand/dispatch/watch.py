@@ -10,9 +10,8 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.periods import earliest
 from hourhand.errors import HourhandError
 from hourhand.model import Settings, Status, Subscription
+from hourhand.records.leaps import SKEW
 
-FOLD_AFTER = timedelta(days=2)
-"""How long the last end may lag behind the ledger. The shortest retention is far longer."""
 SOON = timedelta(minutes=1)
 A_DAY = timedelta(days=1)
 _FOR_GOOD = datetime.max.replace(tzinfo=UTC)
@@ -61,7 +60,7 @@ def watched(engine: Engine, subscription: Subscription, now: datetime) -> Subscr
     when = removal_at(engine, subscription)
     opted_out = subscription.status is Status.UNSUBSCRIBED
     subscription = replace(subscription, check_at=None, expires_at=None if opted_out else when)
-    return checked_by(engine.settings, subscription, when) if when else subscription
+    return checked_by(engine.settings, subscription, when + SKEW) if when else subscription
 
 
 def _still_runs(subscription: Subscription, now: datetime) -> datetime | None:

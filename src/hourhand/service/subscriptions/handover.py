@@ -153,7 +153,9 @@ def _last_end(
     policy = engine.reports.get(subscription.key.report)
     if policy and policy.period == "since_last_sent":  # Its last end lags behind the ledger.
         rows = rows_from(engine.store, subscription.key, subscription.period_end_at or now)
-    rows = [replace(r, state=State.SENT) if r.open and _is_taken(r) else r for r in rows]
+    # The other store cannot settle what is in doubt here.
+    unsure = {r.key for r in rows if r.state is State.UNKNOWN or (r.open and _is_taken(r))}
+    rows = [replace(r, state=State.SENT) if r.key in unsure else r for r in rows]
     chain = rebased(subscription, next_unstaged(subscription), rows, now)
     return None if chain.periods_restart else chain.period_floor_at
 

@@ -1,0 +1,56 @@
+"""Holds what is sent to the promise that periods meet."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from tests.faults.promises import expect
+
+
+class Periods:
+    def __init__(self, scheduler):
+        self._scheduler = scheduler
+        self._marked, self._copies = {}, defaultdict(dict)
+        self._open, self._excused = defaultdict(dict), defaultdict(list)
+
+    def written(self, row):
+        owner = row.key.subscription
+        if row.state == "sending":
+            self._marked[row.key, row.token] = row
+        if row.is_digest:
+            if row.state == "unknown" or row.unanswered:
+                self._excused[owner].append(row.period)  # It may have been sent, for all we know.
+            return
+        self._open[owner][row.key] = row
+        if not row.open:
+            del self._open[owner][row.key]
+        if row.state in ("failed", "skipped", "unknown") or row.unanswered:
+            self._excused[owner].append(row.period)
+        if row.state in ("sending", "skipped", "failed"):
+            # What an earlier delivery was to cover is lost if an edit now takes that one away.
+            overtaken = [each for each in self._open[owner].values() if each.due_at < row.due_at]
+            self._excused[owner] += [each.period for each in overtaken]
+
+    def taken(self, key, token):
+        row = self._marked[key, token]
+        copies, period = self._copies[key.subscription], row.period
+        expect(period and period.end_at <= self._scheduler.now(), "periods: ends too late", row)
+        first = copies.setdefault(key, row)
+        expect(first.period == period, "periods: a second copy covers other time", (first, row))
+        for other in copies.values():
+            start, end = max(other.period[0], period[0]), min(other.period[1], period[1])
+            expect(other.key == key or start >= end, "periods: overlap", (other, row))
+
+    def judge(self, terms):
+        """Time in no mail was that of a pause, or of a delivery that was skipped or failed."""
+        for key, copies in self._copies.items():
+            for before, after in pairwise(sorted(copies.values(), key=lambda c: c.period)):
+                reached = before.period_end_at
+                for start, end in sorted(filter(None, self._excused[key])):
+                    reached = max(reached, end) if start <= reached else reached
+                first, last = sorted((before.revision, after.revision))
+                paused = any(
+                    not each.subscription.active and first <= each.subscription.revision <= last
+                    for each in terms[key]
+                )
+                met = reached >= after.period_start_at
+                expect(met or paused, "periods: a hole", (before, after))
