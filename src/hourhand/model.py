@@ -93,6 +93,9 @@ class Status(StrEnum):
     UNSUBSCRIBED = "unsubscribed"
 
 
+FIRMNESS = {Status.ACTIVE: 0, Status.PAUSED: 1, Status.UNSUBSCRIBED: 2}
+
+
 class Actor(StrEnum):
     """Who changed a subscription."""
 

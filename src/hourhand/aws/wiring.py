@@ -4,13 +4,15 @@ import json
 import os
 import threading
 import time
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from botocore.exceptions import ClientError
 
+from hourhand.aws import schema
 from hourhand.aws.artifacts import S3Artifacts
 from hourhand.aws.clients import Clients
 from hourhand.aws.deployment import (
@@ -24,6 +26,7 @@ from hourhand.aws.deployment import (
     variable_name,
 )
 from hourhand.aws.errors import explained
+from hourhand.aws.kept import kept_tables
 from hourhand.aws.metrics import CloudWatchObserver, logger
 from hourhand.aws.queue import SqsQueue
 from hourhand.aws.store import DynamoStore
@@ -62,6 +65,7 @@ class Stack:
             shards=manifest.shards,
             new_format=min(format, FORMAT_VERSION),
         )
+        same = Described(clients, resources, manifest, format)
         self.engine = Engine(
             store=store,
             queue=self.queue,
@@ -71,6 +75,7 @@ class Stack:
             reports=manifest.reports,
             settings=manifest.settings,
             hash_key=lambda: self.secrets.hash_key,
+            kept_stores=lambda: kept_tables(clients, store, lambda names: same.on(names).store),
         )
         self._secrets: Secrets | None = None
         self._secrets_until = 0.0
@@ -117,8 +122,33 @@ class _Unobserved:
     def flush(self) -> None: ...
 
 
+class Described(NamedTuple):
+    """What a stack says of itself, which holds even if its tables are gone."""
+
+    clients: Clients
+    resources: Resources
+    manifest: Manifest
+    format: int
+
+    def on(self, tables: Mapping[str, str]) -> Stack:
+        """The stack as an operator would find it with these tables."""
+        names = {f"{role}_table": name for role, name in tables.items()}
+        resources = msgspec.structs.replace(self.resources, **names)
+        return Stack(self.clients, resources, self.manifest, _Unobserved(), self.format)
+
+    @property
+    def tables(self) -> dict[str, str]:
+        return {role: getattr(self.resources, f"{role}_table") for role in schema.TABLES}
+
+
 def open_stack(name: str) -> Stack:
     """A stack by name, with the caller's credentials, and its reports and settings as deployed."""
+    stack = describe_stack(name)
+    with explained():
+        return stack.on(stack.tables)
+
+
+def describe_stack(name: str) -> Described:
     with explained():
         clients = Clients()
         formation = clients["cloudformation"]
@@ -149,7 +179,7 @@ def open_stack(name: str) -> Stack:
                 "that deployed it.",
                 field="stack",
             ) from None
-        return Stack(clients, resources, manifest, _Unobserved(), deployed_format(stack))
+        return Described(clients, resources, manifest, deployed_format(stack))
 
 
 @cache

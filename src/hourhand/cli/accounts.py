@@ -65,5 +65,7 @@ def erase(
             "An earlier address of this account may still be in `hourhand suppressions`. "
             "If so, erase again with --address."
         )
+    for name in erased.remains_in:
+        warn(f"The account could not be erased from {name}, which a restore left. Delete that.")
     if target.stack is None and target.machine.outbox.is_dir():
         note(f"Mail already written to {target.machine.outbox} is sent mail, and stays there.")

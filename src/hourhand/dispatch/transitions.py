@@ -19,6 +19,7 @@ from hourhand.model import (
     changed,
     new_stamp,
 )
+from hourhand.records.unreadable import presumed_sent
 
 RETRY_FOR = timedelta(hours=24)
 FIRST_RETRY = timedelta(seconds=30)
@@ -125,6 +126,25 @@ def of_tenant(row: Delivery, tenant: str) -> Delivery:
     if row.held_for_tenant:
         return waiting(row, row.due_at, None, tenant=tenant)
     return changed(row, tenant=tenant)
+
+
+def jobless(row: Delivery) -> Delivery:
+    """A row whose job, if it had one, is in no queue now. The tick gives it another."""
+    if row.state is not State.PENDING or row.next_attempt_at:
+        return row
+    return waiting(row, row.wake_at, row.reason, row.detail)
+
+
+def renamed(row: Delivery, report: str, now: datetime) -> Delivery:
+    """Under its report's new name. One that failed for want of its report is owed again."""
+    row = changed(row, key=row.key._replace(report=report))
+    return waiting(row, now, None) if row.reason is Reason.REPORT_REMOVED else jobless(row)
+
+
+def unreadable(engine: Engine, key: DeliveryKey) -> Delivery:
+    """Takes the place of a row that cannot be read, and so may have been sent."""
+    now, detail = engine.clock.now(), "Its record could not be read."
+    return settled(engine, presumed_sent(key), State.UNKNOWN, Reason.NO_ANSWER, now, detail)
 
 
 def released(row: Delivery) -> Delivery:

@@ -13,6 +13,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.local.journal import Journal
+from hourhand.local.kept import kept_stores
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.real_mail import RealMailObserver, has_sent_real_mail
 from hourhand.local.store import SqliteStore
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from hourhand.local.runner import Runner
 
 SMTP_VARIABLE = "HOURHAND_SMTP_URL"
+STORE_FILE = "hourhand.db"
+SECRETS_FILE = "secrets.json"
 
 
 class Machine:
@@ -34,7 +37,7 @@ class Machine:
     def __init__(self, project: Project, clock: Clock | None = None) -> None:
         self.project = project
         self.public_url = project.config.public_url
-        self.path = project.state_dir / "hourhand.db"
+        self.path = project.state_dir / STORE_FILE
         self.outbox = project.root / "outbox"
         try:
             project.state_dir.mkdir(mode=0o700, exist_ok=True)
@@ -52,13 +55,12 @@ class Machine:
             reports=project.policies,
             settings=project.settings,
             hash_key=lambda: self.secrets.hash_key,
+            kept_stores=lambda: kept_stores(self.path),
         )
 
     @cached_property
     def secrets(self) -> Secrets:
-        path = self.project.state_dir / "secrets.json"
-        if not path.exists():
-            _create_once(path, f'{{"seed": "{secrets.token_urlsafe(32)}"}}\n')
+        path = ensure_secrets(self.project.state_dir)
         return Secrets.parse(path.read_text("utf-8-sig", "replace"), str(path))
 
     @property
@@ -113,6 +115,13 @@ class Machine:
                 f"go to files in {self.outbox}, count as sent, and reach nobody. Set "
                 f"{SMTP_VARIABLE} or, if files are what you want, give --outbox."
             )
+
+
+def ensure_secrets(state_dir: Path) -> Path:
+    path = state_dir / SECRETS_FILE
+    if not path.exists():
+        _create_once(path, f'{{"seed": "{secrets.token_urlsafe(32)}"}}\n')
+    return path
 
 
 def _create_once(path: Path, text: str) -> None:

@@ -44,6 +44,15 @@ def note_type(key: NoteKey) -> type[Note]:
     return _KINDS.get(key) or _KINDS.get((key.kind.partition(" ")[0], None), Note)
 
 
+def kind_of(key: NoteKey) -> tuple[str, str | None]:
+    """What notes of one kind share, whatever their group."""
+    return (key.kind, key.name) if key in _KINDS else (key.kind.partition(" ")[0], None)
+
+
+def note_kinds() -> set[tuple[str, str | None]]:
+    return set(_KINDS)
+
+
 def note_types() -> set[type[Note]]:
     return set(_KINDS.values())
 
@@ -99,6 +108,8 @@ class Replaced(Note, frozen=True, kw_only=True):
 
     tables: dict[str, str]
     """Their names, by what they hold."""
+    lacked: dict[str, int] = {}
+    """By table, how many of the backup's records they did not have."""
     finished: bool = False
     """What they took while the deployment went on has been carried over too."""
 
@@ -111,6 +122,8 @@ class ReportNames(Note, frozen=True, kw_only=True):
 
     former: dict[str, list[str]] = {}
     """By report, the names that it had. Old links and erased accounts' remnants go by those."""
+    used: list[str] = []
+    """Those that a subscription was saved under. A runner that lacks one must leave it alone."""
     retired: list[str] = []
     empty: list[str] = []
     """Found to have no subscription, so that no save need look again."""

@@ -11,6 +11,7 @@ from hourhand.records.notes import KeyOf, Kind, N
 
 log = logging.getLogger(__name__)
 
+PAGE = 500
 GIVE_UP_AFTER = 3
 """Writes that fail in a row, each by itself, show that the store is at fault and not a record."""
 
@@ -145,6 +146,10 @@ def pages(read: Callable[[str | None], Page[T]], first: Page[T] | None = None) -
         if after is None:
             return
         items, after = read(after)
+
+
+def every_page(table: Table[Any, T], group: str | None = None) -> Iterator[list[T]]:
+    return pages(lambda after: table.page(group, after, PAGE))
 
 
 def pick(notes: Mapping[NoteKey, Note], key: KeyOf[N]) -> N | None:

@@ -11,6 +11,7 @@ from hourhand.dispatch.suppressions import suppress_bounced
 from hourhand.dispatch.transitions import settled
 from hourhand.model import Delivery, DeliveryKey, Note, Reason, State, changed
 from hourhand.records.notes import COUNTED, Cause
+from hourhand.records.report_names import present_key
 from hourhand.records.writes import update
 
 Kind = Literal[
@@ -96,6 +97,10 @@ def record_feedback(
         return None if new is row else new
 
     row = update(engine.store.deliveries, key, apply)
+    if row is None and (report := present_key(engine.store, key.subscription).report) != key.report:
+        return record_feedback(
+            engine, key._replace(report=report), kind, at, addresses, provider_id
+        )
     if cause := _SUPPRESSES.get(kind):
         for _, address in map(parseaddr, addresses):
             suppress_bounced(engine, key, address, cause)

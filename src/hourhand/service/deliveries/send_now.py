@@ -14,7 +14,7 @@ from hourhand.model import (
     Origin,
     SubscriptionKey,
 )
-from hourhand.records.notes import REQUESTS, SendRequest
+from hourhand.records.notes import REQUESTS, KeyOf, SendRequest
 from hourhand.records.writes import drop_note, read_note, update_note
 from hourhand.service.deliveries.actions import commit, why_unsendable
 from hourhand.service.deliveries.on_demand import choose
@@ -30,6 +30,11 @@ class Requested(NamedTuple):
     delivery: Delivery
     created: bool
     """False for a repeat, which sends nothing."""
+
+
+def request_key(key: SubscriptionKey, request: str) -> KeyOf[SendRequest]:
+    name = hashlib.sha256("\0".join([*key, request]).encode()).hexdigest()[:32]
+    return REQUESTS.key(name, key.account)
 
 
 def send_now(
@@ -53,8 +58,7 @@ def send_now(
             field="request",
         )
     store, now = engine.store, engine.clock.now()
-    name = hashlib.sha256("\0".join([*key, text]).encode()).hexdigest()[:32]
-    note_key = REQUESTS.key(name, key.account)
+    note_key = request_key(key, text)
 
     def noted(note: SendRequest | None) -> DeliveryKey | None:
         if note is None or (note.expires_at and note.expires_at <= now):

@@ -30,6 +30,7 @@ from hourhand.service.health import switch, tally, trends
 from hourhand.service.health.clock_jump import jumped_to
 from hourhand.service.health.switch import Hold
 from hourhand.service.health.trends import Counts, Summary
+from hourhand.service.renaming import vanished
 from hourhand.service.wording import causes_text, duration
 
 STALE_AFTER = timedelta(minutes=5)
@@ -115,6 +116,7 @@ def diagnose(
     set_aside = _set_aside(due.set_aside, latest)
 
     troubles = [*_clock(store, now), *tick_troubles(mark, now), *_unreadable(store)]
+    troubles += [Trouble(*each) for each in vanished.problems(engine)]
     for hold in holds:
         troubles += _of_report(engine.reports.get(hold.report or ""), [_hold(hold, surveys, now)])
     for report, found in surveys.items():

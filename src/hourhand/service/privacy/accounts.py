@@ -40,6 +40,7 @@ from hourhand.records.notes import (
 )
 from hourhand.records.unreadable import forget_account, presumed_sent
 from hourhand.records.writes import drop_note, note_pages, pages, update_note
+from hourhand.service.detached import detached_from
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.history import erase_history, former_addresses
 from hourhand.service.privacy.suppressions import Suppression
@@ -85,6 +86,8 @@ class Erased(Struct):
     address_may_remain: bool = False
     """Its deliveries show a suppression, but of none of the addresses that could be found. If it
     had another, erase again and name that one."""
+    remains_in: list[str] = []
+    """Stores that a restore or a migration replaced, and that it could not be erased from."""
 
 
 def export(engine: Engine, account: str) -> Export:
@@ -116,6 +119,25 @@ def export(engine: Engine, account: str) -> Export:
 
 def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased:
     """Remove every trace but keyed hashes. `addresses` are ones from before its history.
+
+    It goes through the stores that are kept aside too.
+    """
+    addresses = list(addresses)
+    erased = remove_account(engine, account, addresses)
+    engine.observer.flush()
+    engine.store.scrub()
+    for kept in engine.kept_stores():
+        try:
+            with kept.open() as store:
+                remove_account(detached_from(engine, store), account, addresses)
+                store.scrub()
+        except Exception:  # It is damaged, or not this caller's to change.
+            erased.remains_in.append(kept.name)
+    return erased
+
+
+def remove_account(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased:
+    """From one store, whose files may still hold copies of the records.
 
     Each round keeps what it needs to run again, and removes a record only as it was read. So a
     crash loses nothing, and a worker's last write is seen by the next round or finds no row.
@@ -152,8 +174,6 @@ def erase(engine: Engine, account: str, addresses: Iterable[str] = ()) -> Erased
     forget_account(store, account)
     drop_note(store, engine.hashed.key_for(OWNERS, account))
     erased.address_may_remain = signs and not suppressed
-    engine.observer.flush()
-    store.scrub()
     return erased
 
 

@@ -183,22 +183,26 @@ def delete(
     def apply(old: Subscription | None, now: datetime) -> Subscription:
         old = existing(key, old)
         check_revision(old, revision)
-        lasts = old.status is Status.UNSUBSCRIBED or in_own_pause(old)
-        return changed(
-            old,
-            deleted=True,
-            to="",
-            name="",
-            params={},
-            chosen=(),
-            paused_by_team=False,
-            paused_for=paused_for(engine.hashed, old),
-            old_links=old_links_of(engine.hashed, old),
-            status=old.status if lasts else Status.ACTIVE,
-            expires_at=None if lasts else now + engine.settings.retention,
-        )
+        return deleted(engine, old, now)
 
     revise_one(engine, key, apply, by=by)
+
+
+def deleted(engine: Engine, old: Subscription, now: datetime) -> Subscription:
+    lasts = old.status is Status.UNSUBSCRIBED or in_own_pause(old)
+    return changed(
+        old,
+        deleted=True,
+        to="",
+        name="",
+        params={},
+        chosen=(),
+        paused_by_team=False,
+        paused_for=paused_for(engine.hashed, old),
+        old_links=old_links_of(engine.hashed, old),
+        status=old.status if lasts else Status.ACTIVE,
+        expires_at=None if lasts else now + engine.settings.retention,
+    )
 
 
 def get(engine: Engine, key: SubscriptionKey) -> Subscription:

@@ -13,19 +13,18 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.periods import starting_at
 from hourhand.dispatch.revise import Revised, existing, revise, revise_one
 from hourhand.errors import ConflictError, HourhandError
-from hourhand.model import Actor, Status, Subscription, SubscriptionKey
-from hourhand.records.hashed import Hashed, subscription_text
-from hourhand.records.notes import REMNANTS, Remnant
+from hourhand.model import FIRMNESS, Actor, Status, Subscription, SubscriptionKey
+from hourhand.records.hashed import Hashed
 from hourhand.records.opt_outs import Scope
 from hourhand.records.people import NOBODY, in_own_pause
+from hourhand.records.remnants import find_remnants
 from hourhand.records.writes import read_apart
+from hourhand.service.renaming.vanished import refusals
 from hourhand.service.subscriptions.drafts import Draft, check_last_sent, too_far_ahead
 from hourhand.service.subscriptions.handover import Progress
 from hourhand.service.subscriptions.opt_outs import OptOuts
 from hourhand.service.subscriptions.people import passed_to
 from hourhand.service.versions import check_revision
-
-_FIRMNESS = {Status.ACTIVE: 0, Status.PAUSED: 1, Status.UNSUBSCRIBED: 2}
 
 
 class Saved(NamedTuple):
@@ -55,8 +54,9 @@ def save(
             field="label",
         )
     saver = _Saver(engine.hashed, drafts, overwrite, handed_over or {})
-    edits = {each.key: partial(saver.saved, each) for each in drafts}
-    results = revise(engine, edits, by=by, dry_run=dry_run)
+    refused = refusals(engine, drafts, dry_run=dry_run)
+    edits = {each.key: partial(saver.saved, each) for each in drafts if each.key not in refused}
+    results = revise(engine, edits, by=by, dry_run=dry_run) | refused
     return [_outcome(draft, results[draft.key]) for draft in drafts]
 
 
@@ -69,6 +69,8 @@ def put(
     overwrite: bool = False,
 ) -> Saved:
     """Save one. With `revision`, only if that is still the stored one."""
+    if refusal := refusals(engine, [draft]).get(draft.key):
+        raise refusal
     saver = _Saver(engine.hashed, [draft], overwrite, {})
 
     def edit(old: Subscription | None, now: datetime) -> Subscription:
@@ -91,7 +93,7 @@ class _Saver:
     ) -> None:
         self._hashed, self._overwrite, self._handed_over = hashed, overwrite, handed_over
         self._in_format_1 = hashed.store.format == 1
-        self._erased = _erased(hashed, drafts)
+        self._erased = find_remnants(hashed, [each.key for each in drafts])
         self._opt_outs = OptOuts(hashed)
         if doubtful := [each for each in drafts if each.key.report in self._opt_outs.reports]:
             stored = read_apart(hashed.store.subscriptions, [each.key for each in doubtful]).found
@@ -154,7 +156,7 @@ class _Saver:
         new = with_draft(
             found,
             draft,
-            _as_chosen(draft.schedule, old, chosen),
+            as_chosen(draft.schedule, old, chosen),
             tenant=_tenant(draft, old),
             last_sent=_last_sent(old.last_sent, draft.last_sent, now),
             chosen=chosen,
@@ -179,7 +181,7 @@ class _Saver:
             status = Status.PAUSED if progress.own_pause else Status.ACTIVE
         return replace(
             new,
-            status=max(new.status, status, key=_FIRMNESS.__getitem__),
+            status=max(new.status, status, key=FIRMNESS.__getitem__),
             paused_by_team=new.paused_by_team or by_team,
         )
 
@@ -200,19 +202,12 @@ def with_draft(old: Subscription, draft: Draft, schedule: Schedule, **fields: An
     )
 
 
-def _erased(hashed: Hashed, drafts: Sequence[Draft]) -> dict[SubscriptionKey, Remnant]:
-    if hashed.store.notes.page(REMNANTS.name, None, 1) == ([], None):
-        return {}
-    texts = {subscription_text(draft.key): draft.key for draft in drafts}
-    return {texts[text]: note for text, note in hashed.find(REMNANTS, texts).items()}
-
-
 def _tenant(draft: Draft, old: Subscription | None) -> str:
     """Opt-outs and halts go by tenant, so a caller that knows nothing of it must not clear it."""
     return draft.tenant or (old.tenant if old and not old.deleted else "")
 
 
-def _as_chosen(schedule: Schedule, old: Subscription, chosen: tuple[str, ...]) -> Schedule:
+def as_chosen(schedule: Schedule, old: Subscription, chosen: tuple[str, ...]) -> Schedule:
     if not chosen:
         return schedule
     theirs = Schedule.load(old.schedule).to_dict()

@@ -8,10 +8,12 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.errors import ConflictError, NotFoundError
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey
-from hourhand.records.hashed import subscription_text
-from hourhand.records.notes import REMNANTS, Remnant
+from hourhand.records.notes import Remnant
 from hourhand.records.opt_outs import Scope, is_filed
 from hourhand.records.people import NOBODY, Link, Person
+from hourhand.records.remnants import find_remnants
+from hourhand.records.report_names import present_key
+from hourhand.service.renaming.vanished import may_still_get_it
 from hourhand.service.subscriptions import changes, opt_outs
 from hourhand.service.subscriptions.people import person_at
 
@@ -46,6 +48,12 @@ class Visit:
     def again(self) -> "Visit":
         return visit(self.engine, self.link)
 
+    @property
+    def may_go_on(self) -> bool:
+        """Its report has vanished, and its mail may now go out under a name that is not known."""
+        address = self.subscription.to if self.subscription else ""
+        return may_still_get_it(self.engine, self.key, address)
+
     def unsubscribe(self) -> None:
         """Raises NotFoundError rather than do nothing."""
         if self.standing == "void":
@@ -58,6 +66,8 @@ class Visit:
                 unsubscribe(self.engine, self.key, by=BY, address=address)
             except ConflictError:
                 self.again().unsubscribe()
+        if present_key(self.engine.store, self.key) != self.key:
+            self.again().unsubscribe()  # A rename has gone by meanwhile.
 
     def resubscribe(self) -> None:
         if self.standing == "former":
@@ -87,10 +97,12 @@ class Visit:
 def visit(engine: Engine, link: Link) -> Visit:
     key, hashed = link.key, engine.hashed
     stored = engine.store.subscriptions.get([key]).get(key)
+    if stored is None and (moved := present_key(engine.store, key)) != key:
+        return visit(engine, link._replace(key=moved))
     present = person_at(hashed, stored) if stored and not stored.deleted else None
     person = link.person
     if person is None:
-        record = stored or _remnant(engine, key)
+        record = stored or find_remnants(hashed, [key]).get(key)
         if record and record.old_links == NOBODY:
             return Visit(engine, link, "void")
         person = Person.parse(record.old_links) if record and record.old_links else present
@@ -107,11 +119,6 @@ def visit(engine: Engine, link: Link) -> Visit:
         return Visit(engine, link, "void")
     scope = Scope(person.digest, key.report, person.tenant)
     return Visit(engine, link, "former", is_filed(hashed, scope), scopes=(scope,))
-
-
-def _remnant(engine: Engine, key: SubscriptionKey) -> Remnant | None:
-    text = subscription_text(key)
-    return engine.hashed.find(REMNANTS, [text]).get(text)
 
 
 def _is_unsubscribed(record: Subscription | Remnant) -> bool:

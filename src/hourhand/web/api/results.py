@@ -11,6 +11,7 @@ from hourhand.service.deliveries.calendars import Absence
 from hourhand.service.health.switch import Hold
 from hourhand.service.privacy.suppressions import Cause, Suppression
 from hourhand.service.subscriptions.log import Change
+from hourhand.service.subscriptions.opt_outs import AddressOptOut
 from hourhand.service.subscriptions.search import Stop
 
 Adjustment = Literal["gap", "fold"] | None

@@ -77,6 +77,8 @@ def _post(visitor: Visit, form: Form) -> Reply:
             visitor.unsubscribe()
         except NotFoundError:
             return _notice(410)
+        if visitor.may_go_on:
+            return _not_yet()
         text = "You will get no more of these mails."
         return _reply(200, "notice.html", heading="You are unsubscribed", text=text)
     try:
@@ -103,6 +105,8 @@ def _post(visitor: Visit, form: Form) -> Reply:
 def _page(visitor: Visit, status: int = 200, *, done: str = "", problem: str = "") -> Reply:
     if visitor.standing == "void":
         return _notice(410)
+    if visitor.unsubscribed and visitor.may_go_on:
+        return _not_yet()
     engine, report, subscription = visitor.engine, visitor.key.report, visitor.subscription
     values: dict[str, Any] = {
         "title": _title(report),
@@ -143,6 +147,14 @@ def _title(report: str) -> str:
 def _notice(status: int) -> Reply:
     heading, text = _NOTICES[status]
     return _reply(status, "notice.html", heading=heading, text=text)
+
+
+def _not_yet() -> Reply:
+    text = (
+        "We have recorded that you want no more of these mails. This report is being moved, so "
+        "some may still come. If one does, use the link in it."
+    )
+    return _reply(503, "notice.html", heading="This may not have taken effect yet", text=text)
 
 
 def _reply(status: int, template: str, **values: Any) -> Reply:

@@ -1,0 +1,276 @@
+"""Moving all that is stored under one report's name to another.
+
+Each record is written under its new key before it is removed, and is removed only as it was read.
+So a crash loses nothing, and whatever a tick, a worker or a link wrote meanwhile is met by the next
+round. The rounds end with one that finds nothing.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.filing import file_changes
+from hourhand.dispatch.revise import revise
+from hourhand.dispatch.transitions import renamed, unreadable
+from hourhand.errors import NotFoundError
+from hourhand.model import (
+    Delivery,
+    DeliveryKey,
+    Note,
+    NoteKey,
+    Reason,
+    Record,
+    State,
+    Status,
+    Subscription,
+    SubscriptionKey,
+    changed,
+)
+from hourhand.ports import Table
+from hourhand.records.history import history_key, owner
+from hourhand.records.merging import merge
+from hourhand.records.notes import OPTED_OUT_REPORTS, OptOut, PastRevision, Remnant
+from hourhand.records.opt_outs import alert_workers, scope_of
+from hourhand.records.people import in_own_pause
+from hourhand.records.remnants import find_remnants, outlives
+from hourhand.records.report_names import forget_report, note_rename, report_names
+from hourhand.records.unreadable import unreadable_records
+from hourhand.records.waiting import mark_waiting
+from hourhand.records.writes import drop_note, every_page, put_note, read_apart
+from hourhand.service.deliveries.send_now import request_key
+from hourhand.service.privacy.accounts import remove_account
+from hourhand.service.renaming.halts import move_halts
+from hourhand.service.subscriptions.grafts import Graft, graft
+from hourhand.service.subscriptions.terms import with_opt_out_of, with_pause, with_terms_of
+
+POLL = timedelta(seconds=1)
+
+
+def move_report(engine: Engine, old: str, new: str, *, live: bool) -> Counter[str]:
+    """In a `live` store both must be halted, and sends in flight are waited for."""
+    store, move = engine.store, _Move(engine, old, new, live)
+    if old not in report_names(store).former.get(new, ()):
+        move.apply_remnants()
+        note_rename(store, old, new)
+    # A subscription's ledger and history precede it, since merging it reads them.
+    while sum([move.notes(), move.rows(), move.subscriptions()]):
+        pass
+    move.leave_unreadable()
+    alert_workers(store)
+    mark_waiting(store, new, engine.clock.now())
+    drop_note(store, OPTED_OUT_REPORTS.key(old))
+    move_halts(store, old, new)
+    if not move.counts["unreadable"]:
+        forget_report(store, old)
+    return move.counts
+
+
+def is_of(report: str, note: Note) -> bool:
+    if isinstance(note, PastRevision):
+        return owner(note.key).report == report
+    return isinstance(note, OptOut) and note.report == report
+
+
+class _Move:
+    """Each of its passes returns how many records it met."""
+
+    def __init__(self, engine: Engine, old: str, new: str, live: bool) -> None:
+        self._engine, self._store = engine, engine.store
+        self._old, self._new, self._live = old, new, live
+        self.counts: Counter[str] = Counter()
+
+    def apply_remnants(self) -> None:
+        """To a list that was imported under the new name, when no save could know the old one."""
+        table = self._store.subscriptions
+        for page in every_page(table):
+            keys = [e.key._replace(report=self._old) for e in page if e.key.report == self._new]
+            remnants = find_remnants(self._engine.hashed, keys) if keys else {}
+            remade = read_apart(table, list(remnants)).found
+            edits = {
+                self._key(key): partial(_bound_by, remnant)
+                for key, remnant in remnants.items()
+                if key not in remade
+            }
+            revise(self._engine, edits)
+
+    def notes(self) -> int:
+        met, table = 0, self._store.notes
+        for page in every_page(table):
+            notes = [each for each in page if is_of(self._old, each)]
+            if any(isinstance(each, OptOut) for each in notes):
+                put_note(self._store, Note(key=OPTED_OUT_REPORTS.key(self._new)))
+            copies = [self._note(each) for each in notes]
+            merge(table, copies, _earlier_note)
+            movable, removed = self._remove(table, notes, copies)
+            met += movable
+            self.counts.update("opt_outs" if isinstance(e, OptOut) else "history" for e in removed)
+        return met
+
+    def rows(self) -> int:
+        met, table = 0, self._store.deliveries
+        for page in every_page(table):
+            rows = self._once_let_go([row for row in page if row.key.report == self._old])
+            now = self._engine.clock.now()
+            copies = [renamed(row, self._new, now) for row in rows]
+            self._copy_beside(rows, copies, now)
+            merge(table, copies, lambda ours, row: max(ours or row, row, key=_weight))
+            movable, removed = self._remove(table, rows, copies)
+            met += movable
+            self.counts["deliveries"] += len(removed)
+        return met
+
+    def subscriptions(self) -> int:
+        met, engine, table = 0, self._engine, self._store.subscriptions
+        for page in every_page(table):
+            found = [each for each in page if each.key.report == self._old]
+            found = file_changes(self._store, engine.settings.retention, found)
+            copies = [self._subscription(each) for each in found]
+            grafted = graft(engine, copies, self._plan)
+            movable, removed = self._remove(table, found, copies)
+            met += movable
+            self.counts["subscriptions"] += len(removed)
+            self.counts["merged"] += sum(each.replaced is not None for each in grafted)
+        return met
+
+    def leave_unreadable(self) -> None:
+        """A row that cannot be read may have been sent, so the new name gets one too."""
+        left = [
+            each
+            for each in unreadable_records(self._store)
+            if each.table != "notes" and each.key[1] in (self._old, self._new)
+        ]
+        keys = [DeliveryKey(*each.key) for each in left if each.table == "deliveries"]
+        rows = [unreadable(self._engine, key._replace(report=self._new)) for key in keys]
+        merge(self._store.deliveries, rows, lambda ours, row: max(ours or row, row, key=_weight))
+        self.counts["unreadable"] = len(left)
+
+    def _key(self, key: SubscriptionKey) -> SubscriptionKey:
+        return key._replace(report=self._new)
+
+    def _note(self, note: Note) -> Note:
+        if isinstance(note, OptOut):
+            key = scope_of(note)._replace(report=self._new).key
+            return changed(note, key=key, report=self._new)
+        assert isinstance(note, PastRevision)
+        return changed(note, key=history_key(self._key(owner(note.key)), note.revision.number))
+
+    def _subscription(self, old: Subscription) -> Subscription:
+        """One that was set aside for want of its report goes on from its cursor."""
+        new = changed(old, key=self._key(old.key))
+        if old.problem:
+            return replace(
+                new, next_due_at=self._engine.clock.now(), problem="", problem_since=None
+            )
+        return new
+
+    def _plan(self, imported: Subscription | None, moved: Subscription) -> Graft:
+        if imported is None:
+            return Graft(moved, lambda old, now: old or moved)
+        revision = max(imported.revision, moved.revision)
+        base, other = (imported, moved) if moved.deleted else (moved, imported)
+        # Format 1 links under the old name are the older, and were sent for longer.
+        base = changed(base, revision=revision, old_links=moved.old_links)
+        return Graft(base, partial(self._merged, other))
+
+    def _merged(self, other: Subscription, old: Subscription | None, now: datetime) -> Subscription:
+        """The terms that were imported, and every stop that either of the two has."""
+        assert old
+        new, hashed = old, self._engine.hashed
+        if not (old.deleted or other.deleted):
+            new = with_terms_of(hashed, other, old, succeed=False)
+        if not new.deleted:
+            theirs = not other.deleted or other.paused_for == hashed.of_address(new.to)
+            own = in_own_pause(new) or (theirs and in_own_pause(other))
+            new = with_pause(new, by_team=new.paused_by_team or other.paused_by_team, own=own)
+        new = with_opt_out_of(other, new)
+        return old if new == old else new
+
+    def _once_let_go(self, rows: list[Delivery]) -> list[Delivery]:
+        """A worker must find its row where it left it, to record the provider's answer."""
+        clock, table = self._engine.clock, self._store.deliveries
+        until = clock.now() + self._engine.settings.lease
+        while self._live and (now := clock.now()) < until:
+            if not any(row.open and row.lease_until and row.lease_until > now for row in rows):
+                break
+            clock.sleep(POLL.total_seconds())
+            rows = list(read_apart(table, [row.key for row in rows]).found.values())
+        return rows
+
+    def _copy_beside(self, rows: list[Delivery], copies: list[Delivery], now: datetime) -> None:
+        """Send-now keys and kept copies. The old ones expire, and an erase takes them too."""
+        pairs = list(zip(rows, copies, strict=True))
+        keys: dict[NoteKey, DeliveryKey] = {
+            request_key(row.key.subscription, row.key.request): copy.key
+            for row, copy in pairs
+            if row.key.request
+        }
+        requests = [
+            changed(note, key=request_key(keys[key].subscription, keys[key].request))
+            for key, note in read_apart(self._store.notes, list(keys)).found.items()
+        ]
+        merge(self._store.notes, requests, lambda ours, note: ours or note)
+        artifacts, policy = self._engine.artifacts, self._engine.reports.get(self._new)
+        if not (policy and policy.keep_for):
+            return
+        for row, copy in pairs:
+            if row.artifact and (body := artifacts.get(row.key, now)) is not None:
+                artifacts.put(copy.key, body, (row.settled_at or now) + policy.keep_for)
+
+    def _remove(
+        self, table: Table[Any, Record], records: list[Record], copies: Sequence[Record]
+    ) -> tuple[int, list[Record]]:
+        """Those whose new place can be read. Returns how many that is, and those that went."""
+        blocked = read_apart(table, [each.key for each in copies]).unreadable
+        records = [e for e, copy in zip(records, copies, strict=True) if copy.key not in blocked]
+        outcomes = list(zip(records, table.remove(records) if records else [], strict=True))
+        self._erase_again([each for each, went in outcomes if not went])
+        return len(records), [each for each, went in outcomes if went]
+
+    def _erase_again(self, records: Sequence[Subscription | Delivery | Note]) -> None:
+        """An erase that ran between reading a record and copying it has missed the copy."""
+        revisions = dict(filter(None, map(_owner_and_revision, records)))
+        remnants = find_remnants(self._engine.hashed, revisions) if revisions else {}
+        for key, remnant in remnants.items():
+            if outlives(remnant, revisions[key]):
+                remove_account(self._engine, key.account)
+
+
+def _owner_and_revision(
+    record: Subscription | Delivery | Note,
+) -> tuple[SubscriptionKey, int] | None:
+    if isinstance(record, PastRevision):
+        return owner(record.key), record.revision.number
+    return None if isinstance(record, Note) else (SubscriptionKey(*record.key[:3]), record.revision)
+
+
+def _earlier_note(ours: Note | None, moved: Note) -> Note:
+    """The first opt-out stands. The longer history replaces an import's, whose numbers it has."""
+    return ours if isinstance(ours, OptOut) else moved
+
+
+def _weight(row: Delivery) -> tuple[int, bool]:
+    """Of two rows for one date, the one that says more against sending it again."""
+    if row.state in (State.SENT, State.UNKNOWN, State.SENDING, State.CLAIMED):
+        rank = {State.SENT: 6, State.UNKNOWN: 5, State.SENDING: 4, State.CLAIMED: 3}[row.state]
+        return rank, row.state is State.SENT and row.reason is not None
+    cancelled = row.state is State.CANCELLED and row.reason is not Reason.OPERATOR
+    if cancelled or row.reason is Reason.REPORT_REMOVED:
+        return 0, False
+    return (1 if row.open else 2), False
+
+
+def _bound_by(remnant: Remnant, old: Subscription | None, now: datetime) -> Subscription:
+    if old is None:
+        raise NotFoundError("It has just been erased.")
+    last_sent = max(filter(None, (old.last_sent, remnant.last_sent)), default=None)
+    new = replace(old, last_sent=last_sent)
+    if remnant.status is Status.UNSUBSCRIBED:
+        new = replace(new, status=Status.UNSUBSCRIBED, opt_out="", expires_at=None)
+    elif remnant.status is Status.PAUSED and old.active:
+        new = with_pause(new, by_team=not remnant.paused_for, own=bool(remnant.paused_for))
+    return old if new == old else new

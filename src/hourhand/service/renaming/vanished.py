@@ -1,0 +1,149 @@
+"""A report has vanished if the project lacks it and nobody has said what became of it.
+
+Its folder may only have been renamed, so its opt-outs may be meant for any other report.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from hourhand.dispatch.engine import Engine
+from hourhand.errors import ConflictError
+from hourhand.model import NoteKey, Status, Subscription, SubscriptionKey, changed
+from hourhand.ports import Page, Store
+from hourhand.records.notes import OPT_OUTS, REPORT_NAMES, WATERMARK, ReportNames
+from hourhand.records.opt_outs import Scope, opted_out_reports
+from hourhand.records.remnants import find_remnants
+from hourhand.records.report_names import NO_NAMES, note_in_use
+from hourhand.records.writes import every_page, note_page, pages, pick, read_apart, update_note
+
+if TYPE_CHECKING:
+    from hourhand.service.subscriptions.drafts import Draft
+
+PAGE = 1000
+PAGES = 5
+"""How far health looks for a vanished report's subscriptions. It may scan no whole table."""
+
+
+class Gone(NamedTuple):
+    known: set[str]
+    """Every report that a tick or a save has known."""
+    names: ReportNames
+    vanished: list[str]
+
+    @classmethod
+    def read(cls, engine: Engine) -> "Gone":
+        keys: list[NoteKey] = [WATERMARK, REPORT_NAMES]
+        notes = read_apart(engine.store.notes, keys).found
+        mark, names = pick(notes, WATERMARK), pick(notes, REPORT_NAMES) or NO_NAMES
+        known = {*names.used, *(mark.reports if mark else ())}
+        return cls(known, names, sorted(known - engine.reports.keys() - set(names.retired)))
+
+
+def remedy(report: str) -> str:
+    return (
+        f"If its folder was renamed, run `hourhand rename-report {report} NEW`. If it has ended, "
+        f"run `hourhand retire-report {report}`."
+    )
+
+
+def problems(engine: Engine) -> Iterator[tuple[str, str]]:
+    """For health: what is wrong, and the remedy."""
+    store, gone = engine.store, Gone.read(engine)
+    opted_out = opted_out_reports(store) - engine.reports.keys() - set(gone.names.retired)
+    found = _with_subscriptions(store, set(gone.vanished).difference(gone.names.empty))
+    found |= {each: True for each in opted_out if note_page(store, OPT_OUTS, None, 1, each).items}
+    for report, certainly in sorted(found.items()):
+        has = "has" if certainly else "may have"
+        text = f"The report {report} is gone from the project, but {has} subscriptions or opt-outs."
+        yield text, remedy(report)
+
+
+def refusals(
+    engine: Engine, drafts: Sequence["Draft"], *, dry_run: bool = False
+) -> dict[SubscriptionKey, ConflictError]:
+    """For those who opted out of a vanished report. While none has vanished, this is one read."""
+    store, gone = engine.store, Gone.read(engine)
+    reports = {draft.key.report for draft in drafts}
+    idle = {*gone.names.retired, *gone.names.empty}
+    if not dry_run and (reports.difference(gone.names.used) or reports & idle):
+        note_in_use(store, reports)
+    drafts = [draft for draft in drafts if draft.status is not Status.UNSUBSCRIBED]
+    if not (drafts and gone.vanished):
+        return {}
+    unsure = set(gone.vanished).difference(gone.names.empty)
+    occupied = _with_subscriptions(store, unsure)
+    if not dry_run and (empty := unsure - occupied.keys()):
+        update_note(store, REPORT_NAMES, partial(_found_empty, empty))
+    renamed = {old for olds in gone.names.former.values() for old in olds}
+    refused: dict[SubscriptionKey, ConflictError] = {}
+    for report in gone.vanished:
+        keys = _by_hashes(engine, report, drafts, remnants=report not in renamed)
+        if report in occupied:
+            keys |= _by_subscriptions(store, report, drafts)
+        text = f"This recipient opted out of {report!r}, which is gone from the project."
+        refused |= {key: ConflictError(f"{text} {remedy(report)}", field="report") for key in keys}
+    return refused
+
+
+def may_still_get_it(engine: Engine, key: SubscriptionKey, address: str) -> bool:
+    """After an opt-out of a vanished report: whether it may go on under an unknown name."""
+    if key.report in engine.reports or key.report not in Gone.read(engine).vanished:
+        return False
+    return any(
+        each.active and each.key.report in engine.reports
+        for each in _near(engine.store, key, address)
+    )
+
+
+def _near(store: Store, key: SubscriptionKey, address: str) -> Iterator[Subscription]:
+    """The subscriptions of an account, and those at an address."""
+    for page in every_page(store.subscriptions, key.account):
+        yield from page
+    for page in pages(partial(store.by_address, address, limit=PAGE)) if address else ():
+        yield from page
+
+
+def _with_subscriptions(store: Store, reports: set[str]) -> dict[str, bool]:
+    """Those that have any that matter, and as False those that may have, further on."""
+    found: dict[str, bool] = {}
+    after = None
+    for _ in range(PAGES if reports else 0):
+        page, after = store.subscriptions.page(None, after, PAGE)
+        matter = (each for each in page if not each.deleted or each.status is not Status.ACTIVE)
+        found |= {each.key.report: True for each in matter if each.key.report in reports}
+        if after is None or found.keys() == reports:
+            return found
+    return dict.fromkeys(reports, False) | found
+
+
+def _found_empty(reports: set[str], note: ReportNames | None) -> ReportNames:
+    return changed(note or NO_NAMES, empty=sorted(reports.union((note or NO_NAMES).empty)))
+
+
+def _by_hashes(
+    engine: Engine, report: str, drafts: Sequence["Draft"], *, remnants: bool
+) -> set[SubscriptionKey]:
+    hashed, keys = engine.hashed, set()
+    if note_page(engine.store, OPT_OUTS, None, 1, report) != Page([]):
+        scopes = [
+            (draft.key, Scope(hashed.of_address(draft.to), report, tenant).key)
+            for draft in drafts
+            for tenant in {draft.tenant, ""}
+        ]
+        found, unreadable = hashed.get_apart([place for _, place in scopes])
+        keys = {key for key, place in scopes if place in found or place in unreadable}
+    if remnants:
+        olds = {draft.key: draft.key._replace(report=report) for draft in drafts}
+        erased = find_remnants(hashed, olds.values())
+        opted_out = {key for key, each in erased.items() if each.status is Status.UNSUBSCRIBED}
+        remade = read_apart(engine.store.subscriptions, list(opted_out)).found
+        keys |= {key for key, old in olds.items() if old in opted_out and old not in remade}
+    return keys
+
+
+def _by_subscriptions(store: Store, report: str, drafts: Sequence["Draft"]) -> set[SubscriptionKey]:
+    def opted_out(each: Subscription) -> bool:
+        return each.key.report == report and each.status is Status.UNSUBSCRIBED
+
+    return {each.key for each in drafts if any(map(opted_out, _near(store, each.key, each.to)))}

@@ -1,0 +1,58 @@
+"""Accounts that were erased after the backup. Only hashes tell, so each key is looked up."""
+
+from collections.abc import Iterable, Sequence
+
+from hourhand.dispatch.engine import Engine
+from hourhand.model import Delivery, Note, NoteKey, Subscription, SubscriptionKey
+from hourhand.records.notes import REMNANTS, Remnant
+from hourhand.records.remnants import find_remnants, outlives, remnants_in
+from hourhand.records.report_names import report_names
+from hourhand.records.writes import every_page
+from hourhand.service.privacy.accounts import remove_account
+from hourhand.service.restore.present import Present
+
+
+def carry(engine: Engine, present: Present) -> int:
+    """Erase them again. Returns how many there were."""
+    store, accounts = engine.store, set()
+    if present.has_any(REMNANTS.name):
+        for page in every_page(store.subscriptions):
+            accounts |= _erased(engine, present, page)
+        for rows in every_page(store.deliveries):
+            accounts |= _erased(engine, present, rows)
+    for account in sorted(accounts):
+        remove_account(engine, account)
+    return len(accounts)
+
+
+def erased_here(engine: Engine, present: Present, accounts: Iterable[str]) -> set[str]:
+    """The present store's accounts that the restored one has erased since it was deployed."""
+    erased = set()
+    for page in present.scan("subscriptions", accounts):
+        remnants = find_remnants(engine.hashed, [each.key for each in page])
+        erased |= {e.key.account for e in page if outlives(remnants.get(e.key), e.revision)}
+    return erased
+
+
+def theirs(
+    engine: Engine, present: Present, keys: Iterable[SubscriptionKey]
+) -> dict[SubscriptionKey, Remnant]:
+    def read(places: Sequence[NoteKey]) -> dict[NoteKey, Note]:
+        return present.get("notes", places).found
+
+    return remnants_in(read, engine.hashed, report_names(engine.store), keys)
+
+
+def _erased(
+    engine: Engine, present: Present, records: Sequence[Subscription | Delivery]
+) -> set[str]:
+    owners = [(SubscriptionKey(*each.key[:3]), each) for each in records]
+    keys = {key for key, _ in owners}
+    later, earlier = theirs(engine, present, keys), find_remnants(engine.hashed, keys)
+
+    def erased(key: SubscriptionKey, record: Subscription | Delivery) -> bool:
+        # The erase of a record that could not be read knows no revision, and leaves the first.
+        new = key in later and key not in earlier and later[key].revision > 0
+        return new or outlives(later.get(key), record.revision)
+
+    return {key.account for key, record in owners if erased(key, record)}

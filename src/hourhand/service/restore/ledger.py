@@ -1,0 +1,95 @@
+"""The ledger after a restore: every delivery as far as it went, in either store."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from hourhand.clock import EPOCH
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.stage import horizon
+from hourhand.dispatch.transitions import jobless, unreadable
+from hourhand.model import Delivery, Origin, State
+from hourhand.records.merging import merge
+from hourhand.records.waiting import mark_waiting
+from hourhand.records.writes import every_page
+from hourhand.service.restore.present import Present
+
+
+def check_against(engine: Engine, present: Present) -> None:
+    """Account for each of the backup's rows that the present store does not have.
+
+    An old open one has since been settled and has expired. A recent one shows that rows are lost.
+    """
+    table, forgotten = engine.store.deliveries, horizon(engine, engine.clock.now())
+    for rows in every_page(table):
+        found, damaged = present.get("deliveries", [row.key for row in rows])
+        absent = [row for row in rows if row.key not in found and row.key not in damaged]
+        old = [row for row in absent if (row.settled_at or row.late_from) < forgotten]
+        table.remove([row for row in old if row.open])
+        present.lacks["deliveries"] += len(absent) - len(old)
+
+
+def carry(engine: Engine, present: Present, accounts: Iterable[str]) -> int:
+    """Returns how many rows were later than the backup's."""
+    table, count = engine.store.deliveries, 0
+    for rows in present.scan("deliveries", accounts):
+        count += len(merge(table, rows, _later))
+    doubts = [unreadable(engine, key) for key in present.unreadable("deliveries")]
+    merge(table, doubts, lambda ours, doubt: None if ours and not ours.open else doubt)
+    return count
+
+
+def give_jobs(engine: Engine) -> None:
+    """No queue has the jobs of these rows. In the waiting lane, each gets one from the tick."""
+    store, reports = engine.store, set()
+    for rows in every_page(store.deliveries):
+        pending = [row for row in rows if row.state is State.PENDING]
+        merge(store.deliveries, pending, lambda row, _: row and jobless(row))
+        reports |= {row.key.report for row in pending}
+    for report in reports:
+        mark_waiting(store, report, engine.clock.now())
+
+
+def _later(ours: Delivery | None, theirs: Delivery) -> Delivery | None:
+    """A second pass meets rows that differ only in how they get their job."""
+    if ours and replace(jobless(theirs), stamp=ours.stamp) == ours:
+        return None
+    return further(ours, theirs)
+
+
+def further(ours: Delivery | None, theirs: Delivery) -> Delivery:
+    """Of two versions of one delivery, the one that has gone further. In a tie, theirs."""
+    if ours is None:
+        return theirs
+    if State.SENT in (ours.state, theirs.state):
+        return max(theirs, ours, key=_news_of_sending)
+    if ours.open and theirs.open:
+        return ours if _overtook(ours, theirs) else theirs
+    if ours.open:
+        return ours if _reopened(ours, theirs, in_a_tie=False) else theirs
+    if theirs.open:
+        return theirs if _reopened(theirs, ours, in_a_tie=True) else ours
+    return max(theirs, ours, key=lambda row: row.settled_at or EPOCH)
+
+
+def _news_of_sending(row: Delivery) -> tuple[bool, bool, bool]:
+    return row.state is State.SENT, row.reason is not None, row.delivered_at is not None
+
+
+def _overtook(row: Delivery, other: Delivery) -> bool:
+    """A claim gives way only to a sign that it ended: its own token, or a later try."""
+    if row.state is State.PENDING:
+        return other.state is State.PENDING and row.revision > other.revision
+    return (
+        other.token != row.token and other.attempts < row.attempts and other.wake_at <= row.wake_at
+    )
+
+
+def _reopened(row: Delivery, settled: Delivery, *, in_a_tie: bool) -> bool:
+    """Whether an edit or an operator opened it again after it had been settled."""
+    if settled.state is State.CANCELLED and row.revision > settled.revision:
+        return True
+    if row.origin in (Origin.SCHEDULE, Origin.SEND_NOW):
+        return False
+    settled_at = settled.settled_at or EPOCH
+    return row.late_from > settled_at or (in_a_tie and row.late_from == settled_at)

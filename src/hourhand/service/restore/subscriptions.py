@@ -1,0 +1,138 @@
+"""Subscriptions after a restore: the team's terms from the backup, all else from the present."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import partial
+
+from msgspec.structs import replace
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import unsubscribe
+from hourhand.model import Actor, Status, Subscription, changed
+from hourhand.records.hashed import address_text
+from hourhand.records.history import account_notes, revisions
+from hourhand.records.merging import merge
+from hourhand.records.opt_outs import opted_out_reports, scope_for
+from hourhand.records.people import in_own_pause
+from hourhand.records.writes import every_page, pick, read_apart
+from hourhand.service.restore import erasures
+from hourhand.service.restore.present import Present
+from hourhand.service.subscriptions.changes import deleted
+from hourhand.service.subscriptions.grafts import Graft, graft
+from hourhand.service.subscriptions.terms import with_opt_out_of, with_pause, with_terms_of
+
+LEAP = 1000
+"""Added to a revision whose later ones are lost, so that no event's id or version is used again."""
+
+
+def check_against(engine: Engine, present: Present) -> None:
+    """Account for each of the backup's subscriptions that the present store cannot give."""
+    table, now = engine.store.subscriptions, engine.clock.now()
+    for page in every_page(table):
+        found, unreadable = present.get("subscriptions", [each.key for each in page])
+        lost = [each for each in page if each.key not in found]
+        gone = [each for each in lost if each.expires_at and each.expires_at <= now]
+        table.remove(gone)
+        lost = [each for each in lost if each not in gone] if gone else lost
+        behind = sum(_is_later(each, found[each.key]) for each in page if each.key in found)
+        present.lacks["subscriptions"] += behind + sum(e.key not in unreadable for e in lost)
+        merge(table, lost, lambda old, _: old and changed(old, revision=old.revision + LEAP))
+        # A store that has lost a subscription files its unsubscribe as that of an erased one.
+        for key, remnant in erasures.theirs(engine, present, [each.key for each in lost]).items():
+            if remnant.revision == 0 and remnant.status is Status.UNSUBSCRIBED:
+                unsubscribe(engine, key, by=Actor.RECIPIENT)
+
+
+def carry(engine: Engine, present: Present, accounts: Iterable[str]) -> Counter[str]:
+    """Returns counts for `Restored`."""
+    counts: Counter[str] = Counter()
+    for page in present.scan("subscriptions", accounts):
+        _carry_resubscribes(engine, present, page)
+        for replaced, base, new in graft(engine, page, partial(_plan, engine)):
+            if new.revision > base.revision:
+                counts["deleted" if new.deleted else "put_back"] += 1
+            # One that follows its address's opt-out is counted with that note.
+            counts["opt_outs"] += _own_stop(new) and not (replaced and _own_stop(replaced))
+    return counts
+
+
+def _own_stop(subscription: Subscription) -> bool:
+    if subscription.status is Status.UNSUBSCRIBED:
+        return not subscription.opt_out
+    return in_own_pause(subscription)
+
+
+def _plan(engine: Engine, ours: Subscription | None, theirs: Subscription) -> Graft | None:
+    if ours is None:
+        return Graft(theirs, partial(_put_back, engine, None, None))
+    if ours.stamp == theirs.stamp or _is_later(ours, theirs) or _has_staged_more(ours, theirs):
+        return None
+    base = theirs if theirs.revision >= ours.revision else changed(theirs, revision=ours.revision)
+    standing = None if _started_again(theirs, ours.changed_at, ours.revision) else ours
+    return Graft(base, partial(_put_back, engine, ours, standing))
+
+
+def _is_later(ours: Subscription, theirs: Subscription) -> bool:
+    """Either sign alone can mislead: clocks differ, and a store made afresh counts from one."""
+    return ours.revision > theirs.revision and ours.changed_at >= theirs.changed_at
+
+
+def _has_staged_more(ours: Subscription, theirs: Subscription) -> bool:
+    if (ours.revision, ours.changed_at) != (theirs.revision, theirs.changed_at):
+        return False
+    return theirs.cursor is not None and (ours.cursor is None or ours.cursor > theirs.cursor)
+
+
+def _started_again(theirs: Subscription, stopped_at: datetime, revision: int = 1) -> bool:
+    """Whether it has been through that stop. One imported into an empty store has not."""
+    return theirs.changed_at >= stopped_at and theirs.active_from >= max(revision, 2)
+
+
+def _put_back(
+    engine: Engine,
+    backup: Subscription | None,
+    standing: Subscription | None,
+    old: Subscription | None,
+    now: datetime,
+) -> Subscription:
+    """`standing` is the backup's again, unless its recipient's stop has since been undone."""
+    assert old
+    if backup is None or backup.deleted:
+        new = with_opt_out_of(standing, old)
+        new = new if new.deleted else deleted(engine, new, now)
+    else:
+        new = with_terms_of(engine.hashed, backup, old, succeed=True)
+        own = in_own_pause(new) or _paused_before_the_team(engine, old, now)
+        same_person = address_text(old.to) == address_text(backup.to)
+        own = own or (in_own_pause(backup) and not (same_person and standing is None))
+        new = with_opt_out_of(standing, with_pause(new, by_team=backup.paused_by_team, own=own))
+    return old if replace(new, stamp=old.stamp) == old else new
+
+
+def _paused_before_the_team(engine: Engine, subscription: Subscription, now: datetime) -> bool:
+    """A pause by the team takes over the recipient's, which only its history then shows."""
+    if not subscription.paused_by_team:
+        return False
+    key = subscription.key
+    past = revisions(subscription, account_notes(engine.store, key.account).get(key, ()), now)
+    before = next((each.terms for each in reversed(past) if not each.terms.paused_by_team), None)
+    return before is not None and before.status is Status.PAUSED
+
+
+def _carry_resubscribes(engine: Engine, present: Present, page: Sequence[Subscription]) -> None:
+    """Undoing an opt-out leaves no note. What shows it is a subscription that started again."""
+    reports, table = opted_out_reports(engine.store), engine.store.notes
+    subscribed = [
+        (scope_for(engine.hashed, each).key, each)
+        for each in page
+        if each.to and each.key.report in reports and each.status is not Status.UNSUBSCRIBED
+    ]
+    notes = read_apart(table, [key for key, _ in subscribed]).found
+    undone = {
+        key: note
+        for key, each in subscribed
+        if (note := pick(notes, key)) and _started_again(each, note.opted_out_at)
+    }
+    found, unreadable = present.get("notes", list(undone))
+    table.remove([note for key, note in undone.items() if key not in found.keys() | unreadable])

@@ -1,0 +1,76 @@
+"""Putting a subscription from elsewhere in a stored one's place, and revising it in the same write.
+
+A restore and a rename each have two versions of a subscription: one with the right past (cursor,
+last end, history), and one with the right terms. The first is revised to the terms of the second
+like any edit, so no date is repeated or lost. That happens off the table: a crash half way must not
+leave the one in the place of the other.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.revise import Edit, revise
+from hourhand.model import Actor, Subscription, SubscriptionKey
+from hourhand.ports import Store
+from hourhand.records.writes import read_apart, write
+
+
+class Graft(NamedTuple):
+    base: Subscription
+    edit: Edit
+
+
+class Grafted(NamedTuple):
+    replaced: Subscription | None
+    base: Subscription
+    new: Subscription
+    """The base again if the edit changed nothing, or was refused, as a `once` in the past is."""
+
+
+def graft(
+    engine: Engine,
+    incoming: Sequence[Subscription],
+    plan: Callable[[Subscription | None, Subscription], Graft | None],
+) -> list[Grafted]:
+    """`plan` is given the stored one and the incoming one, and runs again after a lost race."""
+    table, done = engine.store.subscriptions, []
+    while incoming:
+        stored, unreadable = read_apart(table, [each.key for each in incoming])
+        given = {each.key: each for each in incoming if each.key not in unreadable}
+        plans = {key: made for key in given if (made := plan(stored.get(key), given[key]))}
+        bench = _Bench({key: each.base for key, each in plans.items()})
+        aside = replace(engine, store=cast(Store, _WithBench(engine.store, bench)))
+        revise(aside, {key: each.edit for key, each in plans.items()}, by=Actor.OPERATOR)
+        changes = [(stored.get(key), new) for key, new in bench.held.items()]
+        incoming = []
+        for (old, new), current in zip(changes, write(table, changes), strict=True):
+            if current is new:
+                done.append(Grafted(old, plans[new.key].base, new))
+            else:
+                incoming.append(given[new.key])
+    return done
+
+
+class _Bench:
+    """As much of a table as `revise` uses."""
+
+    def __init__(self, held: dict[SubscriptionKey, Subscription]) -> None:
+        self.held = held
+
+    def get(self, keys: Sequence[SubscriptionKey]) -> dict[SubscriptionKey, Subscription]:
+        return {key: self.held[key] for key in keys}
+
+    def swap(self, changes: Sequence[tuple[Subscription, Subscription]]) -> list[bool]:
+        won = [self.held[new.key].stamp == old.stamp for old, new in changes]
+        self.held |= {new.key: new for (_, new), ok in zip(changes, won, strict=True) if ok}
+        return won
+
+
+class _WithBench:
+    def __init__(self, store: Store, bench: _Bench) -> None:
+        self._store, self.subscriptions = store, bench
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
