@@ -95,7 +95,10 @@ class Permissions:
     def _migrate(self, grantee: iam.IGrantable) -> None:
         """Beyond reading and writing: to find every item, and to see that a deployment is over."""
         self._tables(grantee, **{name: [SCAN] for name in schema.TABLES})
-        _allow(grantee, ["cloudformation:DescribeStacks"], [Stack.of(self.storage).stack_id])
+        stack = Stack.of(self.storage)
+        arn = stack.format_arn(service="cloudformation", resource=f"stack/{stack.stack_name}/*")
+        _allow(grantee, ["cloudformation:DescribeStacks"], [arn])
+        accept_wildcard(grantee, arn, "The stack is asked for by its name, which this gives.")
 
     def _service(self, grantee: iam.IGrantable) -> None:
         """The operations that the API and the command line share."""
