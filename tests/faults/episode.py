@@ -10,16 +10,19 @@ from random import Random
 from types import SimpleNamespace
 from unittest import mock
 
+import msgspec
+
 from hourhand import HourhandError, Schedule
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
-from hourhand.model import Policy, Settings
+from hourhand.model import Actor, Policy, Settings
 from hourhand.service import subscriptions
 from hourhand.service.health import diagnosis as health
 from hourhand.service.privacy import suppressions
 from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import virtual_engine
 from tests.faults import crowd, platforms, unreliable
+from tests.faults.history import judge_history
 from tests.faults.processes import Scheduler
 from tests.faults.promises import BrokenPromise, expect
 from tests.faults.witness import Witness
@@ -119,6 +122,7 @@ class Episode:
         self.witness.judge(end)
         if self._crowd:
             self._crowd.judge()
+        judge_history(self._base, self.witness, self.start, end)
         counts = Counter(row.state.value for row in self.witness.rows.values() if not row.open)
         changes = sum(len(history) - 1 for history in self.witness.terms.values())
         return counts + Counter(
@@ -216,8 +220,13 @@ class Episode:
                 return
 
     def _meddle(self, kind, draft):
-        engine, key, random = self.engine, draft.key, self.random
-        edit = partial(subscriptions.edit, engine, key)
+        key, random = draft.key, self.random
+        # Nothing publishes them here, so each change's event can be counted at the end.
+        settings = msgspec.structs.replace(self.engine.settings, publishes_events=True)
+        engine = replace(self.engine, settings=settings)
+        theirs = kind in ("traveller", "pauser") and key.account[-1] in "02468"
+        by = Actor.RECIPIENT if theirs else Actor.OPERATOR
+        edit = partial(subscriptions.edit, engine, key, by=by)
         with suppress(HourhandError):
             if kind == "mover":
                 days = [(self.start + n * DAY).date() for n in (3, 4) if random.random() < 0.6]
@@ -231,11 +240,11 @@ class Episode:
             elif self.witness.subscriptions[key].deleted:
                 subscriptions.put(engine, draft)
             elif not self.witness.subscriptions[key].active:
-                subscriptions.resume(engine, key)
+                subscriptions.resume(engine, key, by=by)
             elif random.random() < 0.3:
                 subscriptions.delete(engine, key)
             else:
-                self.witness.pause_returned(subscriptions.pause(engine, key))
+                self.witness.pause_returned(subscriptions.pause(engine, key, by=by))
 
     def _flit(self, key):
         """Every address is used once, so that no two changes of one address overlap."""

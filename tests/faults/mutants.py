@@ -11,6 +11,7 @@ from hourhand.aws import batches
 from hourhand.dispatch import (
     blame,
     deliver,
+    filing,
     gate,
     hosts,
     overdue,
@@ -24,12 +25,14 @@ from hourhand.dispatch import (
     revise,
     room,
     stage,
+    tick,
     transitions,
     turns,
 )
 from hourhand.dispatch.entry import Entry
 from hourhand.dispatch.shift import NO_DEADLINE
 from hourhand.model import Answer, Lane, Reason
+from hourhand.service.deliveries import spells
 from hourhand.service.privacy import suppressions
 from tests.faults import unreliable
 
@@ -122,6 +125,13 @@ def _waiting_is_not_read(head, store, lane, *more):
     return found._replace(rows=[]) if lane is Lane.WAITING else found
 
 
+def _without_events(file, store, retention, found):
+    def stripped(each):
+        return replace(each, unfiled=tuple(replace(e, event=None) for e in each.unfiled))
+
+    return file(store, retention, list(map(stripped, found)))
+
+
 ON_THE_STACK = range(1, 100, 2)
 FLIGHTY, JUGGLERS = {"flighty": 30}, {"juggler": 15}
 STEADY, TRAVELLERS = {"steady": 10}, {"traveller": 15}
@@ -208,6 +218,26 @@ MUTANTS = {
         FLIGHTY,
         (_wrapped(revise, "_review_pending", lambda f, engine, key, **_: f(engine, key)),),
         promise="had been replaced",
+    ),
+    "the tick files the event that a crash left": Mutant(
+        PAUSERS, (_wrapped(tick, "file_changes", _without_events),), promise="one event each"
+    ),
+    "a change keeps what is still unfiled": Mutant(
+        PAUSERS,
+        (
+            _wrapped(
+                revise, "with_history", lambda f, old, *more: f(replace(old, unfiled=()), *more)
+            ),
+        ),
+        promise="history",
+    ),
+    "a delete reaches earlier history": Mutant(
+        {"pauser": 4}, ((filing, "_anonymize", lambda *_: set()),), promise="wrong address"
+    ),
+    "a date is judged by the terms that held": Mutant(
+        {"pauser": 4},
+        (_wrapped(spells, "revisions", lambda f, *more: f(*more)[-1:]),),
+        promise="explain",
     ),
     "health reads the waiting lane": Mutant(
         STEADY, (_wrapped(overdue, "_head", _waiting_is_not_read),), promise="7: "
