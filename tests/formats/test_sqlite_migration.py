@@ -261,3 +261,19 @@ def test_run_migrates_before_it_sends(path):
     with running(Cli(path.parents[1]), "--outbox") as process:
         assert "kept/format-1.db" in process.said
         assert (sql(path, "PRAGMA user_version"), tables(path)) == ([(2,)], TABLES)
+
+
+def test_an_erase_reaches_the_copy_which_stays_fit_to_roll_back_to(path):
+    cli, copy = Cli(path.parents[1]), path.parent / "kept/format-1.db"
+    cli.ok("migrate", "--local")
+    assert b"unsubscribed@example.com" in copy.read_bytes()
+
+    cli.ok("erase", "unsubscribed", "--local")
+
+    files = path.parent.rglob("*.db*")
+    assert not [each for each in files if b"unsubscribed@example.com" in each.read_bytes()]
+    assert sql(copy, "PRAGMA user_version") == [(1,)]
+    opt_outs = (
+        "SELECT count(*) FROM notes WHERE key LIKE '[\"erased%' AND instr(body, 'unsubscribed')"
+    )
+    assert sql(copy, opt_outs) == [(2,)], "Its own, and that of `erased-opted-out`."
