@@ -104,16 +104,21 @@ def _within(seen, view):
     return seen == view
 
 
+def once_finished(seen):
+    """The release called a spent one-off active for ever."""
+    return [row | {"status": "finished"} if row.get("account") == "once" else row for row in seen]
+
+
 def test_it_shows_all_that_it_showed(opened):
     engine, stored = opened.engine, opened.records("subscriptions")
 
     shown = [subscription_view(engine, each) for each in stored]
-    assert_shows(shown, SEEN["subscriptions"] + SEEN["deleted"])
+    assert_shows(shown, once_finished(SEEN["subscriptions"]) + SEEN["deleted"])
     assert_shows(map(delivery_view, opened.records("deliveries")), SEEN["deliveries"])
     assert_shows(suppressions.page(engine, None, 1000).items, SEEN["suppressions"])
     assert_shows(switch.holds(engine), SEEN["holds"])
     assert_shows(opened.records("notes", EVENTS.name), SEEN["events"])
-    assert_shows(export_rows(engine), SEEN["export"])
+    assert_shows(export_rows(engine), once_finished(SEEN["export"]))
     found = walk(partial(opened.store.by_address, "PAT@example.com"), 1)
     assert sorted(each.key.label for each in found) == ["north", "süd/2"]
 
