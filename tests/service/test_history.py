@@ -24,7 +24,7 @@ from hourhand.service.health.clock_jump import mend_clock
 from hourhand.service.privacy import accounts, suppressions
 from hourhand.service.subscriptions.log import log
 from tests.support.damage import damage
-from tests.support.operating import on_each_store, once, watch
+from tests.support.operating import on_each_store, once, tamper, watch
 from tests.support.stores import new_store
 from tests.support.world import KEY, World, at
 
@@ -186,6 +186,13 @@ def test_a_delete_takes_the_person_out_of_all_earlier_history(kind, tmp_path, ki
     world.edit(to="fourth@example.com")
     assert log(world.engine, "a1")[-1].before["to"] == "third@example.com"
     assert [action for _, _, action in story(world)[3:]] == ["deleted", "created", "edited"]
+
+
+def test_the_log_shows_no_address_after_a_delete_by_a_release_without_history():
+    world = subscribed()
+    world.edit(at="10:00")
+    tamper(world, deleted=True, to="", name="", params={}, revision=3)
+    assert [(e.revision, e.after["to"]) for e in log(world.engine, "a1")] == [(1, ""), (3, "")]
 
 
 @on_each_store

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import asdict
 
@@ -30,7 +30,12 @@ FIRST_RETRY = timedelta(seconds=15)
 LONGEST_RETRY = timedelta(minutes=15)
 
 _OUTSIDERS: dict[Actor | None, str] = {Actor.RECIPIENT: "recipient", Actor.PROVIDER: "receiver"}
-_BECOMING = {Status.ACTIVE: "resumed", Status.PAUSED: "paused", Status.UNSUBSCRIBED: "unsubscribed"}
+BECOMING: dict[Status, Literal["resumed", "paused", "unsubscribed"]] = {
+    Status.ACTIVE: "resumed",
+    Status.PAUSED: "paused",
+    Status.UNSUBSCRIBED: "unsubscribed",
+}
+"""The word for a change to each status, in events and in the log."""
 
 
 class Unpublished(NamedTuple):
@@ -63,7 +68,7 @@ def subscription_event(old: Subscription, new: Subscription) -> Event | None:
         "by": _OUTSIDERS[new.changed_by],
     }
     if new.status is not old.status:
-        what = _BECOMING[new.status]
+        what: str = BECOMING[new.status]
     elif new.schedule != old.schedule:
         what, data["schedule"] = "changed", Schedule.load(new.schedule).to_dict()
     else:

@@ -101,8 +101,8 @@ def revisions(
         for note in notes
         if note.revision.number in numbers and (note.expires_at is None or note.expires_at > now)
     }
-    for each in subscription.unfiled:
-        past[each.ended.number] = each.ended
-        if each.deletes:
-            past = {n: anonymous(old) if n <= each.ended.number else old for n, old in past.items()}
-    return [*(past[number] for number in sorted(past)), present_revision(subscription)]
+    past |= {each.ended.number: each.ended for each in subscription.unfiled}
+    known = [*(past[number] for number in sorted(past)), present_revision(subscription)]
+    # The notes may not have followed a delete yet, and never follow one made by release 0.1.0.
+    deleted = max((each.number for each in known if each.terms.deleted), default=0)
+    return [anonymous(each) if each.number < deleted else each for each in known]

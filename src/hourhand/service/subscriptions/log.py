@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.events import BECOMING
 from hourhand.errors import HourhandError, NotFoundError, UnreadableError
-from hourhand.model import Actor, Instant, Revision, Status, Subscription, Terms
+from hourhand.model import Actor, Instant, Revision, Subscription, Terms
 from hourhand.ports import Store
 from hourhand.records.history import account_notes, revisions
 from hourhand.records.writes import pages
@@ -22,12 +23,6 @@ PAGE = 1000
 Action = Literal["created", "edited", "paused", "resumed", "unsubscribed", "deleted"]
 Position = tuple[Instant, str, str, int]
 """Where a change stands in its account's log."""
-
-_BECOMING: dict[Status, Action] = {
-    Status.ACTIVE: "resumed",
-    Status.PAUSED: "paused",
-    Status.UNSUBSCRIBED: "unsubscribed",
-}
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -102,7 +97,7 @@ def _action(old: Terms | None, new: Terms) -> Action:
         return "deleted"
     if old is None or (old.deleted and not new.deleted):
         return "created"
-    return "edited" if new.status is old.status else _BECOMING[new.status]
+    return "edited" if new.status is old.status else BECOMING[new.status]
 
 
 def _view(terms: Terms) -> dict[str, Any]:
