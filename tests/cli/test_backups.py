@@ -165,9 +165,18 @@ def test_what_is_no_backup_of_this_store_is_refused(cli, backup, tmp_path):
         gc.collect()
         assert words in cli.refused("restore", "--local", file)
     assert "elsewhere" in cli.refused("backup", store)
-    assert "not a backup" in cli.refused("backup", "hourhand.toml")
+    for file in ("hourhand.toml", other / ".hourhand/hourhand.db"):
+        assert "not a backup" in cli.refused("backup", file)
+    cli.ok("backup", backup)
     assert accounts(cli) == ["a1"]
     assert not list((store.parent / "kept").iterdir())
+
+
+def test_lost_secrets_stop_a_backup_and_come_back_with_an_earlier_one(cli, backup):
+    (cli.folder / ".hourhand/secrets.json").unlink()
+    assert "another `seed`" in cli.refused("backup", backup)
+    assert "halted" not in restored(cli, backup).stderr
+    cli.ok("unsuppress", "gone@example.com")
 
 
 def test_a_renamed_folder_is_followed(cli):

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from hourhand.errors import HourhandError
@@ -30,11 +30,18 @@ def copy_store(source: Path, target: Path, secrets: bytes | None = None) -> None
         ) from None
 
 
+def holds_secrets(copy: Path) -> bool:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(copy)) as connection:
+        connection.execute("SELECT secrets.file FROM secrets, deliveries LIMIT 0")
+        return True
+    return False
+
+
 def take_secrets(copy: Path) -> bytes | None:
     """Take out of a copy the secrets that `copy_store` put in, which no store should hold."""
+    if not holds_secrets(copy):
+        return None
     with closing(sqlite3.connect(copy, isolation_level=None)) as connection:
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'secrets'").fetchall():
-            return None
         [(secrets,)] = connection.execute("SELECT file FROM secrets").fetchall()
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("DROP TABLE secrets")

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 from hourhand.clock import SystemClock
 from hourhand.errors import HourhandError, NotFoundError
-from hourhand.local.backup import DRAFT_SUFFIX, copy_store, kept_folder, take_secrets, whole_file
+from hourhand.local.backup import (
+    DRAFT_SUFFIX,
+    copy_store,
+    holds_secrets,
+    kept_folder,
+    take_secrets,
+    whole_file,
+)
 from hourhand.local.held import hold
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.store import SqliteStore
@@ -39,9 +46,17 @@ def back_up(project: Project, target: Path) -> None:
         raise NotFoundError(f"There is no {state / STORE_FILE} to back up. Nothing was written.")
     if state.resolve() in target.resolve().parents:
         raise HourhandError(f"A backup in {state} would be lost with it. Name a file elsewhere.")
-    if target.exists() and not _is_sqlite(target):
+    if target.exists() and target.stat().st_size and not holds_secrets(target):
         raise HourhandError(f"{target} exists, and is not a backup. Name another file.")
-    copy_store(state / STORE_FILE, target, ensure_secrets(state).read_bytes())
+    path = ensure_secrets(state)
+    file = path.read_bytes()
+    with closing(SqliteStore(state / STORE_FILE)) as store:
+        if not seeds.fits(store, _parsed(file, str(path)).hash_key):
+            raise HourhandError(
+                f"{path} has another `seed` than the store, so this backup could not be restored. "
+                "Put the store's own secrets.json back, or restore an earlier backup."
+            )
+    copy_store(state / STORE_FILE, target, file)
 
 
 def restore(project: Project, backup: Path, clock: Clock | None = None) -> RestoredFile:

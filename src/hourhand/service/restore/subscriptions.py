@@ -31,10 +31,10 @@ def check_against(engine: Engine, present: Present) -> None:
     table, now = engine.store.subscriptions, engine.clock.now()
     for page in every_page(table):
         found, unreadable = present.get("subscriptions", [each.key for each in page])
-        lost = [each for each in page if each.key not in found]
-        gone = [each for each in lost if each.expires_at and each.expires_at <= now]
-        table.remove(gone)
-        lost = [each for each in lost if each not in gone] if gone else lost
+        absent = [each for each in page if each.key not in found]
+        expired = {each.key: each for each in absent if each.expires_at and each.expires_at <= now}
+        table.remove(list(expired.values()))
+        lost = [each for each in absent if each.key not in expired]
         behind = sum(_is_later(each, found[each.key]) for each in page if each.key in found)
         present.lacks["subscriptions"] += behind + sum(e.key not in unreadable for e in lost)
         merge(table, lost, lambda old, _: old and changed(old, revision=old.revision + LEAP))
