@@ -10,7 +10,8 @@ import pytest
 from hourhand import HourhandError, Schedule
 from hourhand.calendar import Bounds, Period, load_zone
 from hourhand.dispatch import revise
-from hourhand.model import Answer
+from hourhand.local.ahead import RenderingAhead
+from hourhand.model import Answer, changed
 from hourhand.service import subscriptions
 from hourhand.service.deliveries import Selection
 from hourhand.service.deliveries.backfill import backfill
@@ -322,3 +323,15 @@ def test_a_send_now_for_a_date_with_no_period_is_refused(day, message):
 
     with pytest.raises(HourhandError, match=message):
         send_now(world.until("01-09 12:00").engine, KEY, "1", day=day)
+
+
+def test_a_mail_rendered_ahead_is_not_used_once_its_period_has_changed():
+    world = Reporting()
+    world.save()
+    ahead = RenderingAhead(world.engine, world.queue, world.composer)
+    [row] = world.until("01-04 08:59:30").rows
+    assert ahead.render_more("daily")
+
+    ahead.compose(world.subscription, changed(row, period_start_at=at("01-01 00:00")))
+
+    assert world.composer.periods[row.key].start_at == at("01-01 00:00")

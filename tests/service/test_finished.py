@@ -14,6 +14,8 @@ from hourhand.service.deliveries.actions import Action, act_on
 from hourhand.service.views import subscription_view
 from hourhand.transfer.exporter import export_rows, write_csv
 from hourhand.transfer.importer import Options, import_file
+from hourhand.web.recipient.page import respond
+from tests.support.links import LINKS, URLENCODED, link_to
 from tests.support.operating import on_each_store
 from tests.support.periods import Reporting
 from tests.support.world import KEY, at
@@ -177,3 +179,11 @@ def test_a_sync_does_not_miss_a_finished_one():
     )
 
     assert (summary.paused_by_sync, stored(world).status) == (0, "active")
+
+
+def test_its_recipients_page_says_so_and_offers_no_pause():
+    engine = fired().engine
+
+    page = respond(engine, LINKS, "GET", LINKS.token(link_to(engine, KEY)), URLENCODED, b"").body
+
+    assert ("has finished" in str(page), "Pause for now" in str(page)) == (True, False)
