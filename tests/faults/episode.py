@@ -25,6 +25,7 @@ from tests.faults import crowd, platforms, unreliable
 from tests.faults.history import judge_history
 from tests.faults.processes import Scheduler
 from tests.faults.promises import BrokenPromise, expect
+from tests.faults.sharing import Sharer
 from tests.faults.witness import Witness
 from tests.support.world import at, fields
 
@@ -58,6 +59,7 @@ PEOPLE = {
     "mover": 4,  # closes days
     "juggler": 3,  # edits a list of times
     "flighty": 3,  # changes address, and is suppressed
+    "sharer": 2,  # has several accounts, and unsubscribes: see `sharing`
     "steady": 40,
     "crowd": 1,  # is two bursts at the end: see `crowd`
 }
@@ -71,10 +73,12 @@ class Episode:
         self._end = self.start + 7 * DAY
         crowded = "crowd" in people
         reports = REPORTS | {each.name: each for each in crowd.REPORTS if crowded}
-        settings = Settings(send_rate=random.choice([1, 2] if crowded else [None, 1]))
+        rate = random.choice([1, 2] if crowded else [None, 1])
+        # Ticks and workers pass a sharer's opt-out on, and each of their changes has its event.
+        settings = Settings(send_rate=rate, publishes_events="sharer" in people)
         self._base = base = virtual_engine(self.start, reports, settings=settings)
         self.scheduler = scheduler = Scheduler(base.clock, random, stalls)
-        self.witness = witness = Witness(scheduler, reports, settings)
+        self.witness = witness = Witness(scheduler, reports, settings, base.hashed.of_address)
         self.provider = unreliable.Provider(scheduler, witness)
         parts = (
             unreliable.Source(scheduler, witness, reports),
@@ -93,6 +97,7 @@ class Episode:
         self._crowd = crowd.Crowd(self, self._end, trouble) if crowded else None
         self._down_until = dict.fromkeys(["tick", "reconcile", "workers"], self.start)
         self._health_checks = 0
+        self._sharers = {}
 
     # A runner would look for new jobs thousands of times in each stall.
     @mock.patch("hourhand.dispatch.worker.POLL_SECONDS", 3)
@@ -120,6 +125,8 @@ class Episode:
             scheduler.loop.close()
             logging.disable(logging.NOTSET)
         self.witness.judge(end)
+        for sharer in self._sharers.values():
+            sharer.judge()
         if self._crowd:
             self._crowd.judge()
         judge_history(self._base, self.witness, self.start, end)
@@ -204,6 +211,8 @@ class Episode:
         while draft.key not in self.witness.subscriptions:
             scheduler.start("user", partial(subscriptions.put, self.engine, draft))
             scheduler.sleep(1)
+        if kind == "sharer":
+            self._sharers[draft.key] = Sharer(self, self._base, first)
         while kind != "steady":
             schedule = Schedule.load(self.witness.subscriptions[draft.key].schedule)
             due_at = next(schedule.occurrences(scheduler.now())).due_at
@@ -231,6 +240,8 @@ class Episode:
             if kind == "mover":
                 days = [(self.start + n * DAY).date() for n in (3, 4) if random.random() < 0.6]
                 edit({"closed": days or None})
+            elif kind == "sharer":
+                self._sharers[key].meddle()
             elif kind == "flighty":
                 self._flit(key)
             elif kind == "juggler":

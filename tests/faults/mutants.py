@@ -14,6 +14,7 @@ from hourhand.dispatch import (
     filing,
     gate,
     hosts,
+    opt_outs,
     overdue,
     pace,
     quota,
@@ -207,6 +208,11 @@ MUTANTS = {
         ((reader.Reader, "barred", _nothing),),
         promise="was suppressed",
         seeds=range(15, 100),
+    ),
+    "workers read opt-outs": Mutant(
+        {"sharer": 8},
+        ((reader, "_bars", lambda _: {}), (opt_outs, "revise", lambda *_, **__: None)),
+        promise="opted out",
     ),
     "a suppression waits for the workers": Mutant(
         FLIGHTY,

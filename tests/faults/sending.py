@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hourhand.model import Answer, DeliveryKey
-from hourhand.records.notes import PACE
+from hourhand.records.notes import PACE, OptOut
 from tests.faults.processes import Process, current
 from tests.faults.promises import expect
 
@@ -37,6 +37,10 @@ class Sending:
         self._killers, self._readdressed = set(), defaultdict(list)
         self.suppressed = {}
         """When the call that suppressed each address returned."""
+        self._opt_outs = {}
+        """Each note's time of filing, time of removal, and address and report."""
+        self.opted_out = {}
+        """From when workers must obey each address's opt-out, until an undoing begins."""
         self.tries, self.quota_reads = [], []
         self.bounced = Counter()
         """By report: failed as unknown mailboxes since its last mail was accepted."""
@@ -71,9 +75,10 @@ class Sending:
             self.bounced[key.report] = 0
         elif answer in (Answer.REFUSED, Answer.NO_MAILBOX):
             self._refused_at.setdefault(key, mark.began_at)
-        since = self.suppressed.get(message.to)
-        if since and process.stalled_until < since:
-            expect(mark.began_at <= since, "begun after its address was suppressed", key)
+        for what, barred in (("was suppressed", self.suppressed), ("opted out", self.opted_out)):
+            since = barred.get(message.to)
+            if since and process.stalled_until < since:
+                expect(mark.began_at <= since, f"begun after its address {what}", key)
         for at, newer in self._readdressed[key.subscription]:
             stale = revision < newer and at < self._claimed_at[key, token]
             expect(not stale, "begun for an address that had been replaced", key)
@@ -86,7 +91,19 @@ class Sending:
         if dies:
             self._killers.add(key)
 
+    def dropped(self, note):
+        if isinstance(note, OptOut):
+            self._opt_outs[note.stamp][1] = self._now()
+
+    def opted_out_during(self, report, digest, start, end):
+        return any(
+            scope == (digest, report) and since <= end and (until is None or until >= start)
+            for since, until, scope in self._opt_outs.values()
+        )
+
     def noted(self, old, new):
+        if isinstance(new, OptOut):
+            self._opt_outs.setdefault(new.stamp, [self._now(), None, (new.digest, new.report)])
         deadline = current().deadline
         if new.key == PACE and deadline and new.ever > (old.ever if old else 0):
             step = timedelta(seconds=1 / self._settings.send_rate)

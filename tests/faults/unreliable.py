@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from datetime import timedelta
+from itertools import compress
 
 from msgspec.structs import replace
 
@@ -36,12 +37,19 @@ class Table(Unreliable):
         self.real, self._on_write, self._unconditional = table, on_write, unconditional
         self._on_failure = on_failure
         self._throttled_until = {}
+        self.on_remove = lambda record: None
 
     def get(self, keys):
         return self.call(self.real.get, keys)
 
     def remove(self, records):
-        return self.call(self.real.remove, records)
+        return self.call(self._remove, records)
+
+    def _remove(self, records):
+        removed = self.real.remove(records)
+        for record in compress(records, removed):
+            self.on_remove(record)
+        return removed
 
     def page(self, *arguments, **options):
         return self.call(lambda: self.real.page(*arguments, **options))
@@ -95,6 +103,7 @@ class Store(Unreliable):
             scheduler, store.deliveries, self._written, unconditional, witness.write_failed
         )
         self.notes = Table(scheduler, store.notes, witness.noted)
+        self.notes.on_remove = witness.sending.dropped
 
     def _saved(self, old, new):
         self._witness.saved(new)
@@ -114,7 +123,9 @@ class Store(Unreliable):
         return self.call(self.real.migrate, deadline)
 
     def by_address(self, address, after, limit):
-        return self.call(self.real.by_address, address, after, limit)
+        items, following = self.call(self.real.by_address, address, after, limit)
+        lagging = current().kind == "user" and self.chance(0.5)  # It has caught up by the tick.
+        return Page(self._some(items) if lagging else items, following)
 
     def each_shard(self, read):
         return [read(0)]

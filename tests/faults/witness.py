@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 
 from hourhand import Schedule
 from hourhand.dispatch.review import PASSED_OVER
+from hourhand.dispatch.shift import EARLY
 from hourhand.model import DeliveryKey, Subscription
 from tests.faults.periods import Periods
 from tests.faults.processes import current
@@ -26,7 +27,8 @@ class Terms:
 
 
 class Witness:
-    def __init__(self, scheduler, reports, settings):
+    def __init__(self, scheduler, reports, settings, digest_of):
+        self.digest_of = digest_of
         self._scheduler, self._reports = scheduler, reports
         self.sending = Sending(scheduler, settings)
         self.write_failed, self.noted = self.sending.write_failed, self.sending.noted
@@ -161,7 +163,15 @@ class Witness:
                     DeliveryKey(*terms.subscription.key, each.local_date, each.slot)
                 )
                 expect(row, "3: came due and left no row", (terms, each))
-                expect(row.settled_at >= stop, "3: cancelled while owed", (terms, row))
+                excused = row.settled_at >= stop or self._had_opted_out(terms.subscription, row)
+                expect(excused, "3: cancelled while owed", (terms, row))
+
+    def _had_opted_out(self, subscription, row):
+        """The opt-out itself cancels a row, before it has reached the row's subscription."""
+        digest, taken_at = self.digest_of(subscription.to), row.due_at - EARLY
+        return row.reason == "unsubscribed" and self.sending.opted_out_during(
+            row.key.report, digest, taken_at, row.settled_at
+        )
 
     def _judge_sequence(self, history, standing, end):
         """No edit floods. With one time a day, each date has one row, whatever was edited."""

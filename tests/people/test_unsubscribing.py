@@ -1,5 +1,6 @@
 """An unsubscribe covers an address, a report and a tenant."""
 
+from datetime import timedelta
 from itertools import count
 
 import pytest
@@ -29,6 +30,7 @@ from tests.people.helpers import (
 )
 from tests.support.operating import once, watch
 from tests.support.world import KEY, World, at
+from tests.web.api.served import InProcess
 
 
 def lagging(monkeypatch, world):
@@ -293,6 +295,7 @@ def test_an_accounts_export_tells_of_it(world):
     assert (found.address, found.report, found.tenant) == (ANN, "daily", "acme")
     assert found.opted_out_at == world.clock.now()
     assert accounts.export(world.engine, "b").opt_outs == []
+    assert InProcess(world).client.export("a1").opt_outs == [found]
 
 
 def test_explain_tells_of_it_from_its_date_on(world):
@@ -304,3 +307,14 @@ def test_explain_tells_of_it_from_its_date_on(world):
     before, after = (explain(world.engine, "b", day)[0] for day in ("yesterday", "today"))
     assert before.notes == []
     assert any("covers all its accounts and labels" in note for note in after.notes)
+
+
+@pytest.mark.parametrize("when", ["01-04 10:00", "01-20 00:00"])
+def test_it_outlives_the_removal_of_a_finished_subscription(when):
+    world = World(settings={"retention": timedelta(days=7)})
+    ann = subscribed(world, every="once", start="2027-01-04")
+    world.until(when).engine.store.purge(world.clock.now())
+    assert ann.one_click().status == 200
+    world.until("01-30 00:00").engine.store.purge(world.clock.now())
+    assert ANN not in str(world.engine.store.subscriptions.page(None, None, 10))
+    assert world.save("b", to=ANN).subscription.status == "unsubscribed"
