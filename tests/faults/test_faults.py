@@ -4,7 +4,10 @@ import pytest
 
 from tests.faults.episode import STALLS, Episode
 from tests.faults.mutants import MUTANTS
+from tests.faults.period_mutants import PERIOD_MUTANTS
 from tests.faults.promises import BrokenPromise
+
+SAFEGUARDS = MUTANTS | PERIOD_MUTANTS
 
 
 @pytest.mark.parametrize("seeds", [(0, 2), (1, 3)], ids=["machine", "aws"])
@@ -17,9 +20,9 @@ def test_the_promises_hold_under_faults(seeds):
         assert counts[kind] > 20, f"the run met too few: {kind}"
 
 
-@pytest.mark.parametrize("safeguard", MUTANTS)
+@pytest.mark.parametrize("safeguard", SAFEGUARDS)
 def test_the_simulation_finds_the_fault_without_a_safeguard(safeguard, monkeypatch):
-    mutant = MUTANTS[safeguard]
+    mutant = SAFEGUARDS[safeguard]
     for patch in mutant.patches:
         monkeypatch.setattr(*patch)
 
