@@ -1,5 +1,7 @@
 """The working tree, deployed over a stack of the first release while mail is on its way.
 
+The tick then migrates its tables, with mail still on its way.
+
 It needs git history and takes about six minutes, so only `make upgrade` runs it. The tests share
 one stack and run in order, from the moment that the update ends. Mail keeps coming due for minutes
 after that, and the last test accounts for all of it, and for whatever a test before it subscribed.
@@ -20,6 +22,8 @@ from unittest import mock
 import pytest
 import urllib3
 
+from hourhand.aws.upgrade import OLD_INVOCATIONS
+from hourhand.model import changed
 from tests.support.deployed import ACCOUNT, NAME, THIS_MACHINE, Site
 from tests.support.emulators import ROOT
 from tests.support.subscribing import address, fields
@@ -157,6 +161,16 @@ class Upgrade:
         names = client.list_tables()["TableNames"]
         return {name: client.describe_table(TableName=name)["Table"] for name in names}
 
+    def in_format_1(self):
+        """The first part of each such item's key. The layout note's is `store`."""
+        scan = self.site.aws["dynamodb"].get_paginator("scan").paginate
+        items = (item for name in self.tables() for item in scan(TableName=name).search("Items[]"))
+        return [item["pk"]["S"] for item in items if "record" in item]
+
+    def by_the_release(self, *arguments):
+        command = (self.release / ".venv/bin/hourhand", *arguments, "--stack", NAME)
+        return subprocess.run(command, cwd=self.site.folder, capture_output=True, text=True)
+
     def code(self):
         """The digest of what the tick runs."""
         name = self.site.resource("Lambda::Function", "HourhandTickFunction")
@@ -215,6 +229,36 @@ def test_a_link_that_the_release_sent_still_unsubscribes(upgrade):
     assert upgrade.status("left_before") == "unsubscribed"
 
 
+def test_the_release_can_take_the_tables_back_until_old_invocations_have_ended(upgrade):
+    upgrade.site.invoke("Tick")
+    layout = upgrade.site.stack.store.layout.read()
+    assert (layout.format, bool(layout.deployed_at)) == (1, True), upgrade.site.logs("Tick")
+    assert "unsubscribed" in upgrade.by_the_release("list", "leaves_after").stdout
+
+
+def test_the_tick_then_migrates_the_tables_with_mail_in_flight(upgrade):
+    site, layout = upgrade.site, upgrade.site.stack.store.layout
+    site.invoke("Tick")  # The release's command has just dropped what the last one noted.
+    layout.change(lambda note: changed(note, deployed_at=note.deployed_at - OLD_INVOCATIONS))
+    rows = upgrade.rows()
+
+    site.invoke("Tick")
+
+    # One that the rule started may have got there first.
+    site.eventually(lambda: layout.read().format == 2 and not layout.last.steps)
+    in_flight = [account for account, row in rows.items() if row["state"] in OPEN]
+    left = [account for account in in_flight if upgrade.owed[account] > now()]
+    print(f"{len(in_flight)} rows were open when it began. {len(left)} were due after its end.")
+    assert upgrade.in_format_1() == ["store"]
+    found = site.stack.store.by_address(address("left_before").upper(), None, 10).items
+    assert [each.key.account for each in found] == ["left_before"]
+    assert upgrade.follow("stream-1", "POST").status == 200
+    assert upgrade.status("stream-1") == "unsubscribed"
+    assert "Upgrade Hourhand" in upgrade.by_the_release("list").stderr
+    assert upgrade.hourhand("migrate")[0]["records"] == 0
+    assert left, "The machine was so slow that no mail was in flight by then."
+
+
 def test_the_update_met_mail_at_every_stage(upgrade):
     """Without this, a slow or a quick machine could leave the last test little to prove."""
     before, owed, ended_at = upgrade.before, upgrade.owed, upgrade.ended_at
@@ -246,3 +290,4 @@ def test_every_mail_arrives_exactly_once_and_none_early(upgrade):
         if row["state"] == "sent":
             assert row.items() <= rows[account].items()
     assert upgrade.hourhand("audit") == []
+    assert upgrade.in_format_1() == ["store"]
