@@ -85,7 +85,9 @@ async def _delays(
         count = max(await _backlog(engine, report), len(later))
         spread = count * min(seconds_each / 2, SECONDS_APART)
     for message in later:
-        most = min(least + spread, LONGEST_HIDDEN_SECONDS)
+        # The backlog may be all retries, so first tries are spread only as they keep coming back.
+        own = spread if message.pack.rank else min(spread, 2 ** (message.receives / 2))
+        most = min(least + own, LONGEST_HIDDEN_SECONDS)
         seconds = math.ceil(engine.random.uniform(min(least, most), most))
         if message.receives < PATIENT_RECEIVES:
             delays[message.id] = seconds
