@@ -29,8 +29,8 @@ from hourhand.aws.store import DynamoStore
 from hourhand.dispatch.tick import watermark
 from hourhand.local.wiring import Machine
 from hourhand.model import Delivery, changed
+from hourhand.ports import pages
 from hourhand.project import init_project, load_project
-from hourhand.records.writes import pages
 from tests.support import emulators, stores
 
 MESSAGES_PER_BATCH = 10

@@ -8,7 +8,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pynamodb.exceptions import PynamoDBException
 
 from hourhand.aws.clients import UnfinishedBatchError
-from hourhand.aws.invocation import Event, entry_point
+from hourhand.aws.invocation import Payload, entry_point
 from hourhand.aws.wiring import Stack
 from hourhand.web.api.app import TICK_PATH, Api, Host
 from hourhand.web.api.problems import HttpError
@@ -17,7 +17,7 @@ PRIVATE_ROUTE = "$default"
 
 
 @entry_point
-def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
+def handler(stack: Stack, event: Payload, context: LambdaContext) -> Payload:
     # The gateway has a route for the tick only where the project turns it on.
     return _api(stack, event.get("routeKey") == f"POST {TICK_PATH}")(event)
 

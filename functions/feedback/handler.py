@@ -2,7 +2,7 @@
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from hourhand.aws.invocation import Event, come_again, entry_point
+from hourhand.aws.invocation import Payload, come_again, entry_point
 from hourhand.aws.metrics import logger
 from hourhand.aws.ses_events import Feedback, read_feedback
 from hourhand.aws.wiring import Stack, own_observer
@@ -10,7 +10,7 @@ from hourhand.service.deliveries.feedback import Heard, record_feedback
 
 
 @entry_point
-def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
+def handler(stack: Stack, event: Payload, context: LambdaContext) -> Payload:
     failed = []
     for record in event["Records"]:
         try:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from hourhand.aws.invocation import Event, deadline, entry_point
+from hourhand.aws.invocation import Payload, deadline, entry_point
 from hourhand.aws.limits import RECONCILE_RESERVE
 from hourhand.aws.wiring import Stack
 from hourhand.dispatch.overdue import Survey
@@ -16,7 +16,7 @@ HEALTH_RESERVE = timedelta(seconds=10)
 
 
 @entry_point
-def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
+def handler(stack: Stack, event: Payload, context: LambdaContext) -> None:
     surveys: dict[str, Survey] = {}
     try:
         reconcile_and_survey(stack.engine, deadline(context, reserve=RECONCILE_RESERVE), surveys)

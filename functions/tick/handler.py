@@ -5,7 +5,7 @@ from functools import cache
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from hourhand.aws.invocation import Event, deadline, entry_point
+from hourhand.aws.invocation import Payload, deadline, entry_point
 from hourhand.aws.limits import TICK_RESERVE
 from hourhand.aws.upgrade import migrate_when_safe
 from hourhand.aws.wiring import Stack, own_project_folder
@@ -16,7 +16,7 @@ AFTER_PUBLISHING = timedelta(seconds=15)
 
 
 @entry_point
-def handler(stack: Stack, event: Event, context: LambdaContext) -> None:
+def handler(stack: Stack, event: Payload, context: LambdaContext) -> None:
     scan_until = deadline(context, reserve=TICK_RESERVE)
     if "shard" in event:
         # This invokes nothing further, so no chain can reach Lambda's loop detection.

@@ -7,7 +7,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from hourhand.aws.batches import Received, new_worker, work_on
 from hourhand.aws.invocation import (
-    Event,
+    Payload,
     come_again,
     deadline,
     entry_point,
@@ -31,7 +31,7 @@ _loop = WorkerLoop()
 
 
 @entry_point
-def handler(stack: Stack, event: Event, context: LambdaContext) -> Event:
+def handler(stack: Stack, event: Payload, context: LambdaContext) -> Payload:
     records, now = event["Records"], stack.engine.clock.now()
     messages, unreadable = [], []
     for record in records:

@@ -1,6 +1,6 @@
 """What dispatch needs from the outside world. Adapters hold storage and transport, never policy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from enum import StrEnum
@@ -32,6 +32,17 @@ class Page(NamedTuple, Generic[T]):
 
     items: list[T]
     next: str | None = None
+
+
+def pages(read: Callable[[str | None], Page[T]], first: Page[T] | None = None) -> Iterator[list[T]]:
+    """Every page of a listing that holds anything. `first` has been read already."""
+    items, after = first or read(None)
+    while True:
+        if items:
+            yield items
+        if after is None:
+            return
+        items, after = read(after)
 
 
 class Table(Protocol[K, R]):

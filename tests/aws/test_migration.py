@@ -15,8 +15,8 @@ from pynamodb.exceptions import PynamoDBException
 from hourhand.aws import layout, migration, schema
 from hourhand.aws.clients import Clients
 from hourhand.aws.store import DynamoStore
+from hourhand.clock import END_OF_TIME
 from hourhand.model import Status, SubscriptionKey, changed
-from hourhand.records.lanes import END_OF_TIME
 from hourhand.records.notes import LAYOUT
 from hourhand.records.unreadable import unreadable_records
 from tests.aws.tampering import intercept, watch

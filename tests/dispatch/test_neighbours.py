@@ -93,7 +93,7 @@ def test_a_delivery_whose_worker_died_under_it_is_next_tried_with_nothing_in_fli
     world.until("01-04 08:49").lose_queue()
     [old] = world.rows
     policy = world.engine.reports["daily"]
-    claim = transitions.claimed(world.engine, old, policy, old.due_at)
+    claim = transitions.claimed(world.engine.settings, old, policy, old.due_at)
     lost = transitions.abandoned(world.engine, claim, policy, at("01-04 08:59"))
     # As if it had then waited out a halt, until the moment at which the others are due.
     row = transitions.waiting(
@@ -156,7 +156,9 @@ def with_suspects(count, source, **options):
     world.save_many(count, prefix="suspect", at="08:50")
     world.until("01-04 08:49").lose_queue()
     for old in world.rows:
-        claim = transitions.claimed(world.engine, old, world.engine.reports["daily"], old.due_at)
+        claim = transitions.claimed(
+            world.engine.settings, old, world.engine.reports["daily"], old.due_at
+        )
         world.engine.store.deliveries.swap([(old, claim)])
     return world
 
@@ -220,7 +222,9 @@ def test_first_tries_go_before_a_long_line_of_retries(platform):
     world.save_many(20)
     world.provider.answers(Answer.REFUSED, at("01-05 00:00"), accounts="bad*")
 
-    assert len(world.until("01-04 09:02").sent) == 20
+    # SQS hands out retries that were ready earlier first, so there the wait varies with luck.
+    by = {"machine": "01-04 09:01", "aws": "01-04 09:04"}[platform]
+    assert len(world.until(by).sent) == 20
 
 
 @on_each_platform

@@ -23,7 +23,9 @@ def taken_by_a_worker_that_dies(world, *steps):
     world.save()
     world.until("01-04 09:00").lose_queue()
     [old] = world.rows
-    new = transitions.claimed(world.engine, old, world.engine.reports["daily"], world.clock.now())
+    new = transitions.claimed(
+        world.engine.settings, old, world.engine.reports["daily"], world.clock.now()
+    )
     for step in steps:
         new = step(world.engine, new, world.clock.now())
     world.engine.store.deliveries.swap([(old, new)])

@@ -70,7 +70,7 @@ def test_it_stops_a_mail_whose_source_was_already_being_asked():
 
     world = two_tenants(composer=HaltsWhileAsked(), has_source=True)
     assert received(world.until("01-04 09:05")) == ["b1", "c1"]
-    assert world.rows[0].held_for_tenant
+    assert world.rows[0].waits_for_tenant
 
 
 @on_each_platform
@@ -93,7 +93,7 @@ def test_waiting_rows_are_left_alone_between_hourly_reviews(platform, monkeypatc
         world.clock.sleep(60)
         tick(world.engine, world.clock.now() + timedelta(seconds=30))
     assert (reads, world.rows) == ([], before)
-    assert world.until("01-04 11:00").rows[0].held_for_tenant
+    assert world.until("01-04 11:00").rows[0].waits_for_tenant
     assert received(world) == ["b1", "c1"]
 
 
@@ -126,7 +126,7 @@ def test_a_row_that_a_stale_worker_put_off_after_the_lift_still_goes_promptly():
     switch.unhalt(world.engine, tenant="acme")
     notes, get = world.engine.store.notes, world.engine.store.notes.get
     notes.get = lambda keys: get(keys) | (stale if TENANT_HALTS in keys else {})
-    assert world.until("01-04 09:00:01").rows[0].held_for_tenant
+    assert world.until("01-04 09:00:01").rows[0].waits_for_tenant
     notes.get = get
     assert "a1" in received(world.until("01-04 09:01:01"))
 

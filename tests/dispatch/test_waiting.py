@@ -186,7 +186,9 @@ def test_jobs_that_a_worker_hides_are_not_taken_for_lost(marked_at, in_flight, r
 def test_an_expired_lease_is_taken_back_behind_a_backlog():
     world = staged(3)
     engine, first = world.engine, world.rows[0]
-    claimed = transitions.claimed(engine, first, engine.reports["daily"], at("01-04 09:00"))
+    claimed = transitions.claimed(
+        engine.settings, first, engine.reports["daily"], at("01-04 09:00")
+    )
     engine.store.deliveries.swap([(first, claimed)])
 
     run(reconcile, world, "01-04 09:10")

@@ -95,14 +95,15 @@ def test_jobs_left_at_the_deadline_are_handed_back_untouched():
 def test_one_mark_that_the_store_refuses_costs_the_other_nine_nothing(store, tmp_path, monkeypatch):
     world, keys = due_now(10, store=new_store(store, tmp_path))
     table = world.engine.store.deliveries
-    encode = "_values" if store == "sqlite" else "item"  # Deep inside a write, shared or not.
+    write = "swap" if store == "sqlite" else "_replace"  # Inside `put`, whether shared or not.
 
-    def refuse(row):
-        if row.key == keys[3]:
+    def refuse(*arguments):
+        changes = arguments[0] if store == "sqlite" else [arguments]
+        if any(new.key == keys[3] for _, new in changes):
             raise ConnectionError
 
     with monkeypatch.context() as patch:
-        watch(patch, table, encode, before=refuse)
+        watch(patch, table, write, before=refuse)
         assert world.deliver(keys, LATER).failed == {keys[3]}
     assert Counter(world.outcomes) == {"01-04 sent": 9, "01-04 pending": 1}
 

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 from functools import partial
 
+from hourhand.clock import END_OF_TIME
 from hourhand.model import Lane
-from hourhand.records.lanes import END_OF_TIME
 from tests.contract.records import walk
 from tests.support.format1 import TABLES
 

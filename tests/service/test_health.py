@@ -82,7 +82,7 @@ def test_a_runner_that_was_killed_in_mid_send_is_no_worker():
     seen(world, "09:00")
     world.queue.take("daily", world.clock.now())
     policy = world.engine.reports["daily"]
-    rewrite(world, lambda row: claimed(world.engine, row, policy, world.clock.now()))
+    rewrite(world, lambda row: claimed(world.engine.settings, row, policy, world.clock.now()))
     assert seen(world, "09:00:05").reports[0].causes[0].reason == "in_progress"
     assert "3 with no worker" in seen(world, "09:01:30", ticks=False).problems[0]
 

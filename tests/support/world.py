@@ -10,7 +10,7 @@ import pytest
 from hourhand.dispatch.worker import Worker
 from hourhand.model import Policy, Settings, SubscriptionKey
 from hourhand.observers import Observers
-from hourhand.records.writes import pages
+from hourhand.ports import pages
 from hourhand.service import subscriptions
 from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.provider import Provider

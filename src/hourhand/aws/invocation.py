@@ -18,17 +18,17 @@ from hourhand.aws.queue import url_beside
 from hourhand.aws.wiring import Stack, own_observer, own_stack
 
 T = TypeVar("T")
-Event = dict[str, Any]
+Payload = dict[str, Any]
 SqsRecord = Mapping[str, Any]
 
 
 def entry_point(
-    work: Callable[[Stack, Event, LambdaContext], T],
-) -> Callable[[Event, LambdaContext], T]:
+    work: Callable[[Stack, Payload, LambdaContext], T],
+) -> Callable[[Payload, LambdaContext], T]:
     """Make a Lambda handler, whose logs name the request and whose metrics survive an error."""
 
     @wraps(work)
-    def handler(event: Event, context: LambdaContext) -> T:
+    def handler(event: Payload, context: LambdaContext) -> T:
         logger().append_keys(request_id=context.aws_request_id)
         try:
             return work(own_stack(), event, context)
@@ -49,14 +49,14 @@ def deadline(context: LambdaContext, *, reserve: timedelta) -> datetime:
     return datetime.now(UTC) + remaining - reserve
 
 
-def come_again(stack: Stack, records: Sequence[SqsRecord]) -> Event:
+def come_again(stack: Stack, records: Sequence[SqsRecord]) -> Payload:
     """A partial batch response that returns these messages to their queue, after a back-off."""
     if records:
         _show_again_soon(stack.clients, records)
     return failures(record["messageId"] for record in records)
 
 
-def failures(ids: Iterable[str]) -> Event:
+def failures(ids: Iterable[str]) -> Payload:
     return {"batchItemFailures": [{"itemIdentifier": id} for id in ids]}
 
 

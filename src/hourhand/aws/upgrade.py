@@ -12,6 +12,7 @@ from hourhand.aws import limits
 from hourhand.aws.clients import Clients
 from hourhand.aws.deployment import deployed_format
 from hourhand.aws.store import DynamoStore
+from hourhand.aws.wiring import Stack
 from hourhand.errors import HourhandError
 from hourhand.model import FORMAT_VERSION, changed
 from hourhand.ports import Clock, Migrated
@@ -64,13 +65,11 @@ class Deployment(NamedTuple):
         return None
 
 
-def migrate_now(
-    store: DynamoStore, clients: Clients, stack_name: str, advance: Callable[[int], None]
-) -> Migrated:
+def migrate_now(stack: Stack, advance: Callable[[int], None]) -> Migrated:
     """For an operator, who judges whether old invocations have ended."""
-    if obstacle := Deployment.of(clients, stack_name).obstacle:
+    if obstacle := Deployment.of(stack.clients, stack.name).obstacle:
         raise HourhandError(obstacle, field="stack")
-    return migrate_all(store, advance)
+    return migrate_all(stack.store, advance)
 
 
 def migrate_when_safe(

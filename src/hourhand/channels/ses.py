@@ -21,8 +21,7 @@ from hourhand.channels.details import QUOTA_WAIT, RATE_WAIT, scrubbed, trouble
 from hourhand.channels.ses_tags import key_from_tags, tags_for
 from hourhand.channels.sockets import in_time, time_limit
 from hourhand.errors import HourhandError
-from hourhand.model import Answer, Message, Outcome, Quota
-from hourhand.records.notes import CAUTIOUS_QUOTA
+from hourhand.model import CAUTIOUS_QUOTA, Answer, Message, Outcome, Quota
 
 if TYPE_CHECKING:
     from types_boto3_sesv2.type_defs import SendEmailRequestTypeDef

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from hourhand.cli.output import Column, json_option, print_json, print_rows, say, warn
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.text import counted
-from hourhand.records.notes import CAUTIOUS_QUOTA
+from hourhand.model import CAUTIOUS_QUOTA
 from hourhand.service.subscriptions import forecast as forecasts
 from hourhand.service.subscriptions.forecast import Peak
 from hourhand.service.wording import duration

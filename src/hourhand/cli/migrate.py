@@ -46,7 +46,7 @@ def _migrate_stack(stack: "Stack") -> Migrated:
     from hourhand.aws.upgrade import migrate_now
 
     with progress("Migrating") as advance:
-        done = migrate_now(stack.store, stack.clients, stack.name, advance)
+        done = migrate_now(stack, advance)
     _warn_of_unreadable(done)
     return done
 

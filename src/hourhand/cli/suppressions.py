@@ -9,7 +9,7 @@ from hourhand.addresses import parse_address
 from hourhand.cli.output import Column, json_option, print_json, print_rows, say
 from hourhand.cli.target import Target, on_target
 from hourhand.cli.versions import stamp_option
-from hourhand.records.writes import pages
+from hourhand.ports import pages
 from hourhand.service.privacy import suppressions
 
 PAGE = 1000

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from hourhand.errors import HourhandError
-from hourhand.records.notes import CAUTIOUS_QUOTA
+from hourhand.model import CAUTIOUS_QUOTA
 
 if TYPE_CHECKING:
     from hourhand.aws.wiring import Stack

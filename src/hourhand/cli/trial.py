@@ -3,7 +3,7 @@
 import secrets
 import sys
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from datetime import date
 
@@ -11,10 +11,11 @@ from hourhand.calendar import PeriodKind, Schedule, parse_date
 from hourhand.cli.output import note, warn
 from hourhand.cli.target import Target
 from hourhand.dispatch.engine import Engine
-from hourhand.errors import ComposeError
+from hourhand.errors import ComposeError, NotFoundError
 from hourhand.model import Delivery, DeliveryKey, Message, Subscription, SubscriptionKey
 from hourhand.reports import ReportComposer, check_project
 from hourhand.secrets import Secrets
+from hourhand.service import subscriptions
 from hourhand.service.deliveries.on_demand import choose
 from hourhand.service.subscriptions.drafts import fields_of, parse_draft, parse_key
 
@@ -70,8 +71,8 @@ def compose_trial(
 
 
 def _stored_fields(target: Target, key: SubscriptionKey) -> dict[str, object]:
-    stored = target.engine.store.subscriptions.get([key]).get(key)
-    if stored and not stored.deleted:
+    with suppress(NotFoundError):
+        stored = subscriptions.get(target.engine, key)
         return fields_of(stored) | Schedule.load(stored.schedule).to_dict()
     note(f"Account {key.account!r} has no such subscription. A made-up one stands in.")
     return {}

@@ -17,7 +17,6 @@ from hourhand.ports import Channel
 from hourhand.project import CONFIG_FILE, examples_root, init_project, load_project
 from hourhand.reports import ReportComposer
 from hourhand.service import deliveries, subscriptions
-from hourhand.service.health.tally import Tally
 from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import Simulation
 
@@ -95,14 +94,14 @@ def play(folder: Path) -> Played:
     """Make a project in this new folder, and run it from START to END."""
     _write_project(folder)
     machine = Machine(load_project(folder), VirtualClock(START))
-    engine = replace(machine.engine, observer=Tally(machine.store, machine.engine.clock))
+    engine = replace(machine.engine, observer=machine.tally)
     secrets, left = machine.secrets, list[Message]()
     composer = ReportComposer(machine.project, secrets, machine.public_url, clock=engine.clock)
     channels = {
         "email": _Watched(OutboxChannel(machine.outbox), left),
         "webhook": _Watched(WebhookChannel(secrets.signing, allow_private=True), left),
     }
-    with closing(machine.store.database), Receiver(secrets.signing) as receiver:
+    with closing(machine), Receiver(secrets.signing) as receiver:
         for account, report, rule in _ORDERS:
             fields = dict(zip(("to", "name", "zone", "locale"), _PEOPLE[account], strict=True))
             if engine.reports[report].channel == "webhook":

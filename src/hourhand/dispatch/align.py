@@ -27,7 +27,7 @@ from hourhand.dispatch.review import review, twins
 from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.watch import checked_by
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Origin, Policy, Reason, State, Subscription, changed
+from hourhand.model import Delivery, Origin, Policy, Reason, Settings, State, Subscription, changed
 from hourhand.records.writes import write
 
 _INSTANT = timedelta(microseconds=1)
@@ -93,7 +93,7 @@ def align(engine: Engine, read: Subscription, row: Delivery, policy: Policy) -> 
     undecided = False
     for each in rows:
         if each.open and in_doubt(subscription, schedule, each):
-            due_at = _goes_at(engine, subscription, each, rows, policy, now)
+            due_at = _goes_at(engine.settings, subscription, each, rows, policy, now)
             if each.state is State.PENDING:
                 if due_at:
                     going.append((each, due_at))
@@ -105,7 +105,7 @@ def align(engine: Engine, read: Subscription, row: Delivery, policy: Policy) -> 
             undecided |= due_at is None
         if period := covered(each):
             taken.append(period)
-    periods += _laid_out(subscription, going, taken, horizon(engine, now), now)
+    periods += _laid_out(subscription, going, taken, horizon(engine.settings, now), now)
     if changes := [
         (old, changed(with_period(old, new))) for old, new in periods if new != old.period
     ]:
@@ -115,7 +115,7 @@ def align(engine: Engine, read: Subscription, row: Delivery, policy: Policy) -> 
 
 
 def _goes_at(
-    engine: Engine,
+    settings: Settings,
     subscription: Subscription,
     row: Delivery,
     rows: list[Delivery],
@@ -131,7 +131,7 @@ def _goes_at(
     with suppress(HourhandError):  # Its own worker will meet this too, and record it.
         if schedule.movable and any(rank(each) < rank(row) for each in twins(schedule, row, rows)):
             return None
-        row = review(engine, subscription, row, policy, now)
+        row = review(settings, subscription, row, policy, now)
     return None if row.state is State.CANCELLED else row.due_at
 
 

@@ -24,6 +24,7 @@ from hourhand.dispatch.watch import (
 )
 from hourhand.errors import UnreadableError
 from hourhand.model import Delivery, Status, Subscription, changed
+from hourhand.ports import Store
 from hourhand.records.leaps import trusted_time
 from hourhand.records.writes import read_apart, written
 
@@ -67,10 +68,10 @@ def keep_for_rows(engine: Engine, rows: Collection[Delivery]) -> None:
     rewrite(table, [*owners.values()], kept)
 
 
-def has_open_rows(engine: Engine, subscription: Subscription) -> bool:
+def has_open_rows(store: Store, subscription: Subscription) -> bool:
     """A row that cannot be read may be open."""
     try:
-        return any(row.open for row in engine.store.ledger(subscription.key, date.min))
+        return any(row.open for row in store.ledger(subscription.key, date.min))
     except UnreadableError:
         return True
 
@@ -82,7 +83,7 @@ def _checked(engine: Engine, subscription: Subscription, now: datetime) -> Subsc
     subscription = _with_last_end(engine, subscription, now)
     if not is_spent(subscription, now):
         return watched(engine, subscription, now)
-    if has_open_rows(engine, subscription):
+    if has_open_rows(engine.store, subscription):
         return checked_by(engine.settings, subscription, now + WHILE_OPEN)
     return watched(engine, replace(subscription, finished_at=now), now)
 

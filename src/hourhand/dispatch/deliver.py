@@ -77,12 +77,12 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
         if alignment is Alignment.CHANGED:
             return Ending.AGAIN
         if alignment is Alignment.UNDECIDED:
-            until = transitions.soon(engine, clock.now())
+            until = transitions.soon(engine.random, clock.now())
             return await entry.end(transitions.waiting(row, until, Reason.RESCHEDULED, AN_EARLIER))
 
     async with route.room.enter(alone=row.alone) as admitted:
         if not admitted:
-            until = transitions.soon(engine, clock.now())
+            until = transitions.soon(engine.random, clock.now())
             return await entry.end(transitions.waiting(row, until, Reason.WORKER_LOST))
 
         # Claim it and make the message. A crash here is safe to retry. Where there is only
@@ -90,7 +90,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
         async with route.source_place:
             if shift.over:
                 return Ending.LATER
-            row = transitions.claimed(engine, row, policy, clock.now())
+            row = transitions.claimed(engine.settings, row, policy, clock.now())
             slow = policy.has_source or policy.keep_for or schedule.movable or row.is_digest
             old = out_of_reach(row, clock.now())
             if (slow or old) and not await entry.write(row):
@@ -135,7 +135,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
                 return await entry.end(transitions.put_off(row, now, admission.hold))
 
             # From this mark on, a crash leaves it `unknown`, and it is never sent twice.
-            row = transitions.sending(engine, row, now)
+            row = transitions.sending(engine.settings, row, now)
             if not await entry.write(row):
                 return await entry.lost()
             outcome, answered_at = await asyncio.to_thread(_send, route, message)
@@ -154,7 +154,9 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
 
 def _reviewed(route: Route, row: Delivery, subscription: Subscription) -> Delivery:
     try:
-        return review(route.engine, subscription, row, route.policy, route.engine.clock.now())
+        return review(
+            route.engine.settings, subscription, row, route.policy, route.engine.clock.now()
+        )
     except HourhandError as error:
         return _report_error(route, row, ComposeError(str(error)))
 
@@ -182,7 +184,7 @@ async def _opted_out(route: Route, row: Delivery, reading: Reading, entry: Entry
     """Cancel it, and unsubscribe a subscription that the opt-out had not reached."""
     engine, now = route.engine, route.engine.clock.now()
     ending = await entry.end(
-        transitions.settled(engine, row, State.CANCELLED, Reason.UNSUBSCRIBED, now)
+        transitions.settled(engine.settings, row, State.CANCELLED, Reason.UNSUBSCRIBED, now)
     )
     assert reading.scope
     try:
@@ -203,12 +205,12 @@ async def _yield_to_twins(route: Route, row: Delivery, schedule: Schedule) -> De
     engine, since = route.engine, row.key.local_date - FURTHEST_MOVE
     ledger = await asyncio.to_thread(engine.store.ledger, row.key.subscription, since)
     rivals, now = twins(schedule, row, ledger), engine.clock.now()
-    stale = row.origin is Origin.SCHEDULE and not schedule.on_date(row.key.local_date)
-    if any(not rival.open or (stale and rival.state is State.PENDING) for rival in rivals):
-        return transitions.settled(engine, row, State.CANCELLED, Reason.RESCHEDULED, now)
+    displaced = row.origin is Origin.SCHEDULE and not schedule.on_date(row.key.local_date)
+    if any(not rival.open or (displaced and rival.state is State.PENDING) for rival in rivals):
+        return transitions.settled(engine.settings, row, State.CANCELLED, Reason.RESCHEDULED, now)
     if claims := [rival.key for rival in rivals if rival.state is not State.PENDING]:
         # One of them must wait out a whole tick, or they would be woken together again.
-        first = not stale and all(
+        first = not displaced and all(
             row.key < key or not schedule.on_date(key.local_date) for key in claims
         )
         wait = transitions.FIRST_RETRY if first else TWIN_WAIT
@@ -265,7 +267,9 @@ async def _stop_sending_there(
 
 
 def _skipped(route: Route, row: Delivery, reason: Reason) -> Delivery:
-    return transitions.settled(route.engine, row, State.SKIPPED, reason, route.engine.clock.now())
+    return transitions.settled(
+        route.engine.settings, row, State.SKIPPED, reason, route.engine.clock.now()
+    )
 
 
 def _report_error(route: Route, row: Delivery, error: Exception) -> Delivery:

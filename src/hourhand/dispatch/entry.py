@@ -11,6 +11,7 @@ from hourhand.dispatch.route import Route
 from hourhand.dispatch.shift import Ending
 from hourhand.model import Answer, Delivery, Lane, Outcome, State
 from hourhand.ports import Measure
+from hourhand.records.writes import Tried
 
 log = logging.getLogger(__name__)
 
@@ -108,10 +109,9 @@ class Entry:
         return Ending.DONE
 
     async def _read_back(self, row: Delivery) -> bool:
-        """A retried request can lose to its own first attempt; the stamp tells."""
         found = await asyncio.to_thread(self._engine.store.deliveries.get, [self._key])
         self._stored = found.get(self._key)
-        made = self._stored is not None and self._stored.stamp == row.stamp
+        made = Tried(None, row, self._stored).made
         self._failed &= not made
         return made
 

@@ -144,7 +144,7 @@ def survey(store: Store, queue: Queue, policy: Policy, now: datetime) -> Survey:
         overdue=Count(len(late), more_ready or more_waiting),
         oldest=now - min((each.row.late_from for each in counted), default=now),
         foreseen=max(
-            (row.wake_at - row.late_from for row in shared if not row.held_for_tenant),
+            (row.wake_at - row.late_from for row in shared if not row.waits_for_tenant),
             default=timedelta(),
         ),
         causes=_commonest_first(_causes(late)),

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 FIRST_BLOCK = 10
 UNPACED_BLOCK = 100
 """Where there is a cap and no rate."""
-STALE = timedelta(seconds=1)
+LAPSED_AFTER = timedelta(seconds=1)
 """A slot that went by longer ago than this is dropped: it must not be spent in a burst."""
 LOOK_UP_EVERY = timedelta(seconds=1)
 """While waiting, for a halt or the end of the shift."""
@@ -121,7 +121,7 @@ class Pace(Turns):
         now = self._clock.now()
         lapsed = (age := now - turn.began_at) > 2 * self._usual + LATE_BY + self._step
         # Many that are late together are one stall, and count once.
-        if not lapsed or abs(now - self._lapsed_at) > STALE:
+        if not lapsed or abs(now - self._lapsed_at) > LAPSED_AFTER:
             self._usual += (min(age, self._usual + 2 * LATE_BY) - self._usual) / 5
             self._lapsed_at = now if lapsed else self._lapsed_at
         return lapsed and bool(self._step)
@@ -129,7 +129,7 @@ class Pace(Turns):
     def _take_slot(self) -> bool:
         now, slots = self._clock.now(), self._slots
         # The last is always kept, or a slow store would make every booking useless.
-        while self.limits.per_second and len(slots) > 1 and slots[0] < now - STALE:
+        while self.limits.per_second and len(slots) > 1 and slots[0] < now - LAPSED_AFTER:
             slots.popleft()
             self._unused += 1
             self._block = max(self._block - 1, 1)
@@ -141,7 +141,7 @@ class Pace(Turns):
         if not slots or slots[0] > now:
             return False
         slot = slots.popleft()
-        if self._whole_block and not slots and now - slot < STALE / 2:
+        if self._whole_block and not slots and now - slot < LAPSED_AFTER / 2:
             self._block += max(self._block // 4, 1)
         return True
 

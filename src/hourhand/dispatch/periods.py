@@ -14,9 +14,10 @@ from msgspec.structs import replace
 from hourhand.calendar import Bounds, Occurrence, PeriodKind, Schedule, load_zone
 from hourhand.calendar.periods import unit_before
 from hourhand.calendar.zones import start_of_day
-from hourhand.errors import HourhandError, UnreadableError
+from hourhand.errors import HourhandError
 from hourhand.model import Delivery, Origin, Reason, State, Subscription, SubscriptionKey
 from hourhand.ports import Store
+from hourhand.records.writes import readable_ledger
 
 DOUBT = timedelta(days=2)
 """A row from before an edit ends within this time of it, whichever zone the edit chose."""
@@ -183,10 +184,7 @@ def starting_at(subscription: Subscription, end: datetime | None) -> Subscriptio
 
 def rows_from(store: Store, key: SubscriptionKey, instant: datetime | None) -> list[Delivery]:
     """The readable rows whose periods can reach past an instant. Send-nows cover nothing."""
-    try:
-        rows = store.ledger(key, (instant - DOUBT).date() if instant else date.min)
-    except UnreadableError as error:
-        rows = [*error.found.values()]
+    rows = readable_ledger(store, key, (instant - DOUBT).date() if instant else date.min)
     return [row for row in rows if not row.key.request]
 
 

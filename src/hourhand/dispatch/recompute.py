@@ -7,7 +7,7 @@ from functools import partial
 from hourhand.calendar import Schedule, data_version
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
-from hourhand.dispatch.stage import position
+from hourhand.dispatch.owing import position
 from hourhand.dispatch.watch import watched
 from hourhand.errors import HourhandError
 from hourhand.model import Subscription, changed
@@ -21,16 +21,16 @@ PAGE = 500
 MIXED = "mixed"
 
 
-def note_data_version(engine: Engine) -> None:
+def note_data_version(store: Store) -> None:
     """Call after writing checkpoints: an operator's command may hold other data than the stack."""
-    version = checkpoint_version(engine.store)
+    version = checkpoint_version(store)
 
     def noted(note: CalendarData | None) -> CalendarData | None:
         if note and note.version in (version, MIXED):
             return None
         return CalendarData(key=CALENDAR, version=MIXED if note else version)
 
-    update_note(engine.store, CALENDAR, noted)
+    update_note(store, CALENDAR, noted)
 
 
 def recompute(engine: Engine, deadline: datetime) -> None:
@@ -44,7 +44,7 @@ def recompute(engine: Engine, deadline: datetime) -> None:
         page = store.subscriptions.page(None, note.after if current else None, PAGE)
         rewrite(store.subscriptions, page.items, partial(_up_to_date, engine))
         before, note = note, CalendarData(key=CALENDAR, version=version, after=page.next)
-        if write(store.notes, [(before, note)])[0] is not note:
+        if not write(store.notes, [(before, note)])[0].made:
             return
         if not page.next:
             log.info("Checkpoints now follow %s.", version, extra={"action": "recomputed"})

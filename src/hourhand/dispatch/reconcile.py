@@ -22,7 +22,6 @@ BUSY_GRACE = timedelta(minutes=15)
 """Longer than a worker may hold a message."""
 LEASES_AT_ONCE = 1000
 """How many rows are looked at behind a backlog."""
-FAR_AHEAD = timedelta(days=3650)
 
 
 def reconcile(engine: Engine, deadline: datetime) -> None:
@@ -125,7 +124,7 @@ def _fail_removed(engine: Engine, report: str, deadline: datetime, failures: Fai
             changes = [
                 (row, abandoned(engine, row, Policy(name=report), now))
                 if row.state is State.SENDING
-                else (row, settled(engine, row, State.FAILED, Reason.REPORT_REMOVED, now))
+                else (row, settled(engine.settings, row, State.FAILED, Reason.REPORT_REMOVED, now))
                 for row in rows
                 if row.state is State.PENDING or lease_ran_out(row, now)
             ]

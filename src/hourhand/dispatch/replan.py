@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.owing import is_owed, owed_occurrences, position, replaceable
 from hourhand.dispatch.periods import DOUBT, FOLD_AFTER, handed_on, rebased
 from hourhand.dispatch.review import stands_for_anchor
-from hourhand.dispatch.stage import owed_occurrences, position, replaceable
 from hourhand.dispatch.watch import checked_by
 from hourhand.errors import HourhandError
 from hourhand.model import (
     Carried,
     Delivery,
     Identity,
-    Origin,
     Policy,
     Reason,
     Settings,
     Subscription,
     changed,
+    covers,
 )
 
 ZONE_SPREAD = timedelta(days=2)
@@ -59,7 +59,7 @@ def replan(
     debts = _debts(old, rows) if old and old.active else []
     served = {day for day, _ in dates}
     passed = _passed(schedule, debts, served, now) if debts else []
-    owed = [e for e in passed if wanted(e) and e.local_date > (new.last_sent or date.min)]
+    owed = [e for e in passed if wanted(e) and not covers(new.last_sent, e.local_date)]
     carried: tuple[Carried, ...] = ()
     if old and owed:
         policy = engine.reports.get(new.key.report) or Policy(name=new.key.report)
@@ -90,7 +90,7 @@ def after_last_sent(
         return schedule.occurrences(now)
     # In no zone does the next date begin as early as this one does in UTC.
     walk = schedule.occurrences(max(now, datetime.combine(last_sent, time(), UTC)))
-    return (each for each in walk if each.local_date > last_sent)
+    return (each for each in walk if not covers(last_sent, each.local_date))
 
 
 def _with_periods(
@@ -117,7 +117,7 @@ def _debts(old: Subscription, rows: list[Delivery]) -> list[_Debt]:
     debts = [
         _Debt(row.key.local_date, row.identity, row.due_at)
         for row in rows
-        if row.open and row.origin is Origin.SCHEDULE and row.revision >= old.active_from
+        if is_owed(row) and row.revision >= old.active_from
     ]
     unstaged: list[_Debt] = []
     with suppress(HourhandError):

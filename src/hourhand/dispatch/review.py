@@ -6,8 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from hourhand.calendar import Occurrence, Schedule
-from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.transitions import settled
+from hourhand.dispatch.transitions import retimed, settled
 from hourhand.errors import HourhandError
 from hourhand.model import (
     Delivery,
@@ -19,7 +18,7 @@ from hourhand.model import (
     Status,
     Subscription,
     Terms,
-    changed,
+    covers,
 )
 
 PASSED_OVER = "The edit moved several of that date's times into the past. Only the latest is sent."
@@ -68,7 +67,7 @@ def passed_over(subscription: Subscription, occurrence: Occurrence) -> bool:
 
 
 def without_floods(
-    engine: Engine,
+    settings: Settings,
     subscription: Subscription,
     row: Delivery,
     occurrence: Occurrence | None,
@@ -81,9 +80,9 @@ def without_floods(
     backfill should count it, and an edit back stages it again.
     """
     if occurrence and passed_over(subscription, occurrence):
-        return settled(engine, row, State.CANCELLED, Reason.RESCHEDULED, now, PASSED_OVER)
-    reason = too_late(subscription, row, policy, engine.settings, now)
-    return settled(engine, row, State.SKIPPED, reason, now) if reason else row
+        return settled(settings, row, State.CANCELLED, Reason.RESCHEDULED, now, PASSED_OVER)
+    reason = too_late(subscription, row, policy, settings, now)
+    return settled(settings, row, State.SKIPPED, reason, now) if reason else row
 
 
 def stopped(subscription: Subscription | Terms) -> Reason | None:
@@ -96,7 +95,7 @@ def stopped(subscription: Subscription | Terms) -> Reason | None:
 
 
 def review(
-    engine: Engine, subscription: Subscription, row: Delivery, policy: Policy, now: datetime
+    settings: Settings, subscription: Subscription, row: Delivery, policy: Policy, now: datetime
 ) -> Delivery:
     """The row settled, or moved to its new time, or else the row itself.
 
@@ -105,22 +104,22 @@ def review(
     """
 
     def cancelled(reason: Reason) -> Delivery:
-        return settled(engine, row, State.CANCELLED, reason, now)
+        return settled(settings, row, State.CANCELLED, reason, now)
 
     if reason := stopped(subscription):
         return cancelled(reason)
     schedule, occurrence = Schedule.load(subscription.schedule), None
     if row.origin is Origin.SCHEDULE:
-        if subscription.last_sent and row.key.local_date <= subscription.last_sent:
+        if covers(subscription.last_sent, row.key.local_date):
             return cancelled(Reason.SENT_ELSEWHERE)
         occurrence = _resolve(schedule, row)
         if occurrence is None:
             return cancelled(Reason.RESCHEDULED)
         if occurrence.due_at != row.due_at or schedule.zone != row.zone:
-            row = _retimed(row, schedule, occurrence, subscription.changed_at)
+            row = retimed(row, schedule, occurrence, subscription.changed_at)
     if row.revision < subscription.active_from and row.due_at <= subscription.owes_since:
         return cancelled(Reason.PAUSED)
-    return without_floods(engine, subscription, row, occurrence, policy, now)
+    return without_floods(settings, subscription, row, occurrence, policy, now)
 
 
 def twins(schedule: Schedule, row: Delivery, others: list[Delivery]) -> list[Delivery]:
@@ -152,19 +151,3 @@ def _resolve(schedule: Schedule, row: Delivery) -> Occurrence | None:
         if occurrence.slot == row.key.slot:
             return occurrence
     return None
-
-
-def _retimed(
-    row: Delivery, schedule: Schedule, occurrence: Occurrence, changed_at: datetime
-) -> Delivery:
-    # Being moved into the past does not make a delivery late.
-    ready_at = min(row.late_from, changed_at)
-    return changed(
-        row,
-        zone=schedule.zone,
-        adjustment=occurrence.adjustment,
-        due_at=occurrence.due_at,
-        ready_at=ready_at if ready_at > occurrence.due_at else None,
-        wake_at=occurrence.due_at,
-        failing_since=None,
-    )

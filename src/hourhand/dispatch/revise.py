@@ -24,6 +24,7 @@ from hourhand.model import (
     Delivery,
     Lane,
     Policy,
+    Settings,
     State,
     Status,
     Subscription,
@@ -33,7 +34,7 @@ from hourhand.model import (
 from hourhand.records.hashed import address_text, subscription_text
 from hourhand.records.notes import REMNANTS, Remnant
 from hourhand.records.waiting import mark_waiting
-from hourhand.records.writes import update_note, write
+from hourhand.records.writes import readable_ledger, update_note, write
 
 JUST_NOW = timedelta(hours=1)
 IN_REACH = timedelta(days=1)
@@ -90,7 +91,7 @@ def revise(
             elif (
                 old
                 and (key, old.revision) not in staged
-                and _must_stage_first(engine, old, new, now)
+                and _must_stage_first(engine.settings, old, new, now)
             ):
                 if old.problem:  # One more try, in case it has been mended.
                     staged.add((key, old.revision))
@@ -102,13 +103,12 @@ def revise(
                 changes.append(Revised(old, new))
         results |= {each.key: ConflictError(_FULL) for each in file(full) if each.unfiled}
         stage(engine, behind)
-        outcomes = zip(changes, write(table, changes), strict=True)
-        made = [change for change, current in outcomes if current is change.new]
+        made = [Revised(each.old, each.new) for each in write(table, changes) if each.made]
         filed = file([new for _, new in made])
         made = [Revised(old, new) for (old, _), new in zip(made, filed, strict=True)]
         results.update((change.new.key, change) for change in made)
         if made:
-            note_data_version(engine)
+            note_data_version(engine.store)
             stage(engine, [new for _, new in made])
         for old, new in made:
             if (
@@ -185,9 +185,11 @@ def _changes_what_is_owed(old: Subscription, new: Subscription) -> bool:
     return (old.active, old.schedule, old.last_sent) != (new.active, new.schedule, new.last_sent)
 
 
-def _must_stage_first(engine: Engine, old: Subscription, new: Subscription, now: datetime) -> bool:
+def _must_stage_first(
+    settings: Settings, old: Subscription, new: Subscription, now: datetime
+) -> bool:
     """What came due under the old terms gets its ledger row before the cursor is given up."""
-    until = now + engine.settings.look_ahead
+    until = now + settings.look_ahead
     return _changes_what_is_owed(old, new) and (bool(old.problem) or is_due(old, until))
 
 
@@ -229,7 +231,7 @@ def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool =
     """
     store = engine.store
     policy = engine.reports.get(key.report) or Policy(name=key.report)
-    rows = store.ledger(key, (engine.clock.now() - 2 * IN_REACH).date())
+    rows = readable_ledger(store, key, (engine.clock.now() - 2 * IN_REACH).date())
     while rows := [row for row in rows if row.state is State.PENDING]:
         subscription, now = store.subscriptions.get([key]).get(key), engine.clock.now()
         if subscription is None:
@@ -238,16 +240,16 @@ def _review_pending(engine: Engine, key: SubscriptionKey, *, readdressed: bool =
         for row in rows:
             with suppress(HourhandError):
                 followed = of_tenant(row, subscription.tenant)
-                new = review(engine, subscription, followed, policy, now)
+                new = review(engine.settings, subscription, followed, policy, now)
                 if new is not followed:
                     changes.append((row, waiting(new, new.wake_at, None) if new.open else new))
                 elif readdressed or followed is not row:
                     changes.append((row, changed(followed)))
         rows = []
-        for (_, new), current in zip(changes, write(store.deliveries, changes), strict=True):
-            if current is new and not new.open:
-                recorded(engine, new)
-            elif current is new and new.lane is Lane.WAITING:
+        for each in write(store.deliveries, changes):
+            if not each.made:
+                rows += filter(None, [each.stored])
+            elif not each.new.open:
+                recorded(engine, each.new)
+            elif each.new.lane is Lane.WAITING:
                 mark_waiting(store, key.report, now)
-            elif current and current is not new:
-                rows.append(current)

@@ -3,13 +3,14 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from hourhand.clock import END_OF_TIME
 from hourhand.model import DeliveryKey
 from hourhand.ports import Clock
 
-NO_DEADLINE = datetime.max.replace(tzinfo=UTC)
+NO_DEADLINE = END_OF_TIME
 EARLY = timedelta(seconds=2)
 """A job that comes no earlier than this is waited for. Queues delay by whole seconds."""
 LONGEST_FETCH = timedelta(seconds=62)

@@ -4,7 +4,7 @@ The cursor moves last. Until it has, a crash only means that the same steps run 
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -12,23 +12,23 @@ from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import enqueue
+from hourhand.dispatch.owing import owed_occurrences, position, replaceable
 from hourhand.dispatch.periods import FOLD_AFTER, Chain, period_kept
 from hourhand.dispatch.review import without_floods
-from hourhand.dispatch.transitions import staged
+from hourhand.dispatch.transitions import restaged, staged
 from hourhand.dispatch.watch import checked_by, watched
 from hourhand.model import (
-    Cursor,
     Delivery,
     Lane,
-    Origin,
     Policy,
-    Reason,
+    Settings,
     State,
     Subscription,
     SubscriptionKey,
     changed,
+    covers,
 )
-from hourhand.ports import Measure
+from hourhand.ports import Measure, Store
 from hourhand.records.writes import write_apart
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def stage(
             inserted = insert(engine, rows, failures)
             enqueue(engine, inserted.want_job)
             advances = [(old, new) for old, new in advances if new.key not in inserted.incomplete]
-            advanced = _advance(engine, advances, rows, failures)
+            advanced = _advance(engine.store, advances, rows, failures)
             behind = [each for each in advanced if not each.problem and is_due(each, until)]
             now = engine.clock.now()
             if behind and deadline and now >= deadline:
@@ -75,21 +75,9 @@ def is_due(subscription: Subscription, until: datetime) -> bool:
     return subscription.next_due_at is not None and subscription.next_due_at <= until
 
 
-def horizon(engine: Engine, now: datetime) -> datetime:
+def horizon(settings: Settings, now: datetime) -> datetime:
     """Before this, a missing row may only have expired. The margin covers a change of zone."""
-    return now - engine.settings.retention + timedelta(days=3)
-
-
-def owed_occurrences(schedule: Schedule, subscription: Subscription) -> Iterator[Occurrence]:
-    """What the subscription has yet to stage: what an edit left owing, then from the cursor on."""
-    for anchor, local_time in subscription.owed:
-        yield from (each for each in schedule.for_anchor(anchor) if each.local_time == local_time)
-    if subscription.cursor:
-        yield from schedule.resume(*subscription.cursor)
-
-
-def position(occurrence: Occurrence) -> Cursor:
-    return Cursor(occurrence.anchor, occurrence.local_time)
+    return now - settings.retention + timedelta(days=3)
 
 
 def insert(engine: Engine, rows: list[Delivery], failures: Failures) -> Inserted:
@@ -112,7 +100,9 @@ def insert(engine: Engine, rows: list[Delivery], failures: Failures) -> Inserted
         for row in (row for _, row in changes if row.key in writes.lost):
             current = writes.lost[row.key]
             if current is None or replaceable(current, row.revision):
-                again.append((current, _replacing(current, row)))
+                again.append(
+                    (current, restaged(current, period_kept(current, row)) if current else row)
+                )
             else:
                 stored.append(current)
         changes = again
@@ -122,42 +112,18 @@ def insert(engine: Engine, rows: list[Delivery], failures: Failures) -> Inserted
     return Inserted(want_job, incomplete)
 
 
-def replaceable(row: Delivery, revision: int) -> bool:
-    """Only a row that no worker holds or has finished gives way, and only to a newer revision."""
-    return (
-        row.state in (State.PENDING, State.CANCELLED)
-        and row.revision < revision
-        and row.origin is Origin.SCHEDULE
-        and row.reason is not Reason.OPERATOR
-    )
-
-
 def _advance(
-    engine: Engine,
+    store: Store,
     advances: list[tuple[Subscription, Subscription]],
     rows: list[Delivery],
     failures: Failures,
 ) -> list[Subscription]:
     """Move the cursors. A subscription that is gone was erased, and its new rows must go too."""
-    writes = write_apart(engine.store.subscriptions, advances)
+    writes = write_apart(store.subscriptions, advances)
     failures.keep(writes.error)
     if gone := {key for key, current in writes.lost.items() if current is None}:
-        engine.store.deliveries.remove([row for row in rows if row.key.subscription in gone])
+        store.deliveries.remove([row for row in rows if row.key.subscription in gone])
     return writes.made
-
-
-def _replacing(old: Delivery | None, new: Delivery) -> Delivery:
-    if old is None:
-        return new
-    new = period_kept(old, new)
-    if old.state is State.CANCELLED:
-        return new
-    ready_at = min(old.late_from, new.late_from)
-    return changed(
-        new,
-        attempts=old.attempts,
-        ready_at=ready_at if ready_at > new.due_at else None,
-    )
 
 
 def _plan(
@@ -169,7 +135,7 @@ def _plan(
     try:
         policy = engine.policy(subscription.key.report)
         schedule = Schedule.load(subscription.schedule)
-        floor = horizon(engine, now)
+        floor = horizon(engine.settings, now)
         next_due_at = None
         for occurrence in owed_occurrences(schedule, subscription):
             place = position(occurrence)
@@ -179,13 +145,12 @@ def _plan(
                 if occurrence.due_at > until or len(rows) - first >= ROWS_PER_ROUND:
                     next_due_at = occurrence.due_at
                     break
-            last_sent = subscription.last_sent
-            if last_sent and occurrence.local_date <= last_sent:
+            if covers(subscription.last_sent, occurrence.local_date):
                 continue
             if occurrence.due_at < floor:
                 chain.skip(policy.period)
                 continue
-            row = _row(engine, subscription, schedule, occurrence, policy, prompt, now)
+            row = _row(engine.settings, subscription, schedule, occurrence, policy, prompt, now)
             rows.append(chain.add(schedule, policy.period, row))
         else:
             cursor, owed = None, ()
@@ -206,7 +171,7 @@ def _plan(
 
 
 def _row(
-    engine: Engine,
+    settings: Settings,
     subscription: Subscription,
     schedule: Schedule,
     occurrence: Occurrence,
@@ -216,7 +181,7 @@ def _row(
 ) -> Delivery:
     ready_at = subscription.owes_since if prompt else None
     row = staged(subscription, schedule, occurrence, now, ready_at)
-    return without_floods(engine, subscription, row, occurrence, policy, now)
+    return without_floods(settings, subscription, row, occurrence, policy, now)
 
 
 def _set_aside(

@@ -1,6 +1,6 @@
 """The tick: stage what is coming due, wake retries, and move the watermark."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -12,11 +12,11 @@ from hourhand.dispatch.opt_outs import follow_up
 from hourhand.dispatch.recompute import note_data_version
 from hourhand.dispatch.stage import stage
 from hourhand.dispatch.wake import wake
-from hourhand.model import Subscription, changed
-from hourhand.ports import Measure, Store
+from hourhand.model import Policy, Subscription, changed
+from hourhand.ports import Measure, Store, pages
 from hourhand.records.leaps import SKEW, note_time
 from hourhand.records.notes import SHARD_SCANS, WATERMARK, KeyOf, ShardScan, Watermark
-from hourhand.records.writes import pages, pick, read_note, update_note, write
+from hourhand.records.writes import pick, read_note, update_note, write
 
 PAGE = 500
 LONGEST_SCAN = timedelta(minutes=15) + SKEW
@@ -78,7 +78,7 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
         return
     scanned_at = before.scanned_at if before else None
     lease = ShardScan(key=key, scanned_at=scanned_at, lease_until=deadline)
-    if write(store.notes, [(before, lease)])[0] is not lease:
+    if not write(store.notes, [(before, lease)])[0].made:
         return
     try:
         due = partial(store.due, shard, now + engine.settings.look_ahead, limit=PAGE)
@@ -106,17 +106,17 @@ def rewind_watermark(store: Store, to: datetime) -> None:
 
 def known_reports(engine: Engine) -> list[str]:
     """Every report that a tick has known, so that a removed one's deliveries are still found."""
-    return _with_reports(engine, read_note(engine.store, WATERMARK))
+    return _with_reports(engine.reports, read_note(engine.store, WATERMARK))
 
 
-def _with_reports(engine: Engine, note: Watermark | None) -> list[str]:
-    return sorted({*engine.reports, *(note.reports if note else ())})
+def _with_reports(reports: Mapping[str, Policy], note: Watermark | None) -> list[str]:
+    return sorted({*reports, *(note.reports if note else ())})
 
 
 def _stage(engine: Engine, items: list[Subscription], deadline: datetime) -> bool:
     finished = stage(engine, file_changes(engine.store, engine.settings.retention, items), deadline)
     if items:
-        note_data_version(engine)
+        note_data_version(engine.store)
     return finished
 
 
@@ -137,7 +137,7 @@ def _move_watermark(engine: Engine, unfinished: set[int], now: datetime) -> None
 
     def moved(old: Watermark | None) -> Watermark:
         at = max(filter(None, [*reached, old.at if old else None]), default=None)
-        return Watermark(key=WATERMARK, at=at, reports=_with_reports(engine, old))
+        return Watermark(key=WATERMARK, at=at, reports=_with_reports(engine.reports, old))
 
     if (mark := update_note(engine.store, WATERMARK, moved)) and mark.at:
         age = max((engine.clock.now() - mark.at).total_seconds(), 0)

@@ -1,6 +1,7 @@
 """Every change of state that a delivery can make. Each returns the next row and writes nothing."""
 
 from datetime import datetime, timedelta
+from random import Random
 from typing import Any
 
 from hourhand.calendar import Occurrence, Schedule
@@ -14,6 +15,7 @@ from hourhand.model import (
     Outcome,
     Policy,
     Reason,
+    Settings,
     State,
     Subscription,
     changed,
@@ -56,12 +58,12 @@ def staged(
     )
 
 
-def claimed(engine: Engine, row: Delivery, policy: Policy, now: datetime) -> Delivery:
+def claimed(settings: Settings, row: Delivery, policy: Policy, now: datetime) -> Delivery:
     return changed(
         row,
         state=State.CLAIMED,
         token=new_stamp(),
-        lease_until=now + engine.settings.lease,
+        lease_until=now + settings.lease,
         next_attempt_at=None,
         attempts=row.attempts + 1,
         started_at=row.started_at or now,
@@ -69,12 +71,12 @@ def claimed(engine: Engine, row: Delivery, policy: Policy, now: datetime) -> Del
     )
 
 
-def sending(engine: Engine, row: Delivery, now: datetime) -> Delivery:
-    return changed(row, state=State.SENDING, lease_until=now + engine.settings.lease)
+def sending(settings: Settings, row: Delivery, now: datetime) -> Delivery:
+    return changed(row, state=State.SENDING, lease_until=now + settings.lease)
 
 
 def settled(
-    engine: Engine,
+    settings: Settings,
     row: Delivery,
     state: State,
     reason: Reason | None,
@@ -88,7 +90,7 @@ def settled(
         reason=reason,
         detail=_storable(detail),
         settled_at=now,
-        expires_at=now + engine.settings.retention,
+        expires_at=now + settings.retention,
         next_attempt_at=None,
         lease_until=None,
         **fields,
@@ -115,7 +117,7 @@ def waiting(
 
 def queued(row: Delivery, now: datetime) -> Delivery:
     """Pending, about to be given a job."""
-    earliest = row.due_at if row.held_for_tenant else row.wake_at
+    earliest = row.due_at if row.waits_for_tenant else row.wake_at
     return changed(row, wake_at=max(earliest, now), next_attempt_at=None)
 
 
@@ -123,7 +125,7 @@ def of_tenant(row: Delivery, tenant: str) -> Delivery:
     """A pending row follows its subscription to another tenant, and out of the old one's halt."""
     if row.tenant == tenant:
         return row
-    if row.held_for_tenant:
+    if row.waits_for_tenant:
         return waiting(row, row.due_at, None, tenant=tenant)
     return changed(row, tenant=tenant)
 
@@ -144,7 +146,9 @@ def renamed(row: Delivery, report: str, now: datetime) -> Delivery:
 def unreadable(engine: Engine, key: DeliveryKey) -> Delivery:
     """Takes the place of a row that cannot be read, and so may have been sent."""
     now, detail = engine.clock.now(), "Its record could not be read."
-    return settled(engine, presumed_sent(key), State.UNKNOWN, Reason.NO_ANSWER, now, detail)
+    return settled(
+        engine.settings, presumed_sent(key), State.UNKNOWN, Reason.NO_ANSWER, now, detail
+    )
 
 
 def released(row: Delivery) -> Delivery:
@@ -168,8 +172,8 @@ def retried(
     """Back off with jitter or, after a day of failures, give up."""
     since = row.failing_since or now
     if now - since >= RETRY_FOR:
-        return settled(engine, row, State.FAILED, reason, now, detail)
-    until = max(_back_off(engine, row, now), now + (retry_after or timedelta()))
+        return settled(engine.settings, row, State.FAILED, reason, now, detail)
+    until = max(_back_off(engine.random, row, now), now + (retry_after or timedelta()))
     return waiting(row, until, reason, detail, failing_since=since)
 
 
@@ -186,22 +190,100 @@ def answered(
     match outcome.answer:
         case Answer.ACCEPTED:
             receipt = {"accepted_at": now, "provider_id": outcome.provider_id, "via": outcome.via}
-            return settled(engine, row, State.SENT, None, now, "", **receipt)
+            return settled(engine.settings, row, State.SENT, None, now, "", **receipt)
         case Answer.PERMANENT | Answer.NO_MAILBOX:
-            return settled(engine, row, State.FAILED, Reason.REJECTED, now, detail)
+            return settled(engine.settings, row, State.FAILED, Reason.REJECTED, now, detail)
         case Answer.REFUSED:
-            until, since = _back_off(engine, row, now), row.refused_since or began_at
+            until, since = _back_off(engine.random, row, now), row.refused_since or began_at
             return waiting(row, until, Reason.REJECTED, detail, refused_since=since)
         case Answer.THROTTLED | Answer.DOWN:
             reason = Reason.PROVIDER_DOWN if outcome.answer is Answer.DOWN else Reason.THROTTLED
-            until = max(soon(engine, now), now + (outcome.retry_after or timedelta()))
+            until = max(soon(engine.random, now), now + (outcome.retry_after or timedelta()))
             return put_off(row, until, reason, detail)
         case Answer.RETRYABLE:
             return retried(engine, row, Reason.PROVIDER_ERROR, detail, now, outcome.retry_after)
         case Answer.UNKNOWN if policy.resend_unknown:
             return retried(engine, changed(row, unanswered=True), Reason.NO_ANSWER, detail, now)
         case Answer.UNKNOWN:
-            return settled(engine, row, State.UNKNOWN, Reason.NO_ANSWER, now, detail)
+            return settled(engine.settings, row, State.UNKNOWN, Reason.NO_ANSWER, now, detail)
+
+
+def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: datetime) -> Delivery:
+    """Pending again, with nothing left of the earlier try for its worker or its events to match."""
+    fresh = waiting(
+        row,
+        now,
+        None,
+        origin=origin,
+        revision=subscription.revision,
+        ready_at=now,
+        unanswered=row.unanswered or row.state is State.UNKNOWN,
+        token=0,
+        provider_id="",
+        via="",
+        failing_since=None,
+        refused_since=None,
+        started_at=None,
+        accepted_at=None,
+        delivered_at=None,
+    )
+    return queued(fresh, now)
+
+
+def after_a_jump(settings: Settings, row: Delivery, now: datetime) -> Delivery:
+    """A row that a wrong clock ended or put off. A worker that has it keeps it for a lease."""
+    if row.lease_until:
+        return changed(row, wake_at=now, lease_until=now + settings.lease)
+    fresh = waiting(
+        row,
+        now,
+        None,
+        due_at=min(row.due_at, now),
+        ready_at=row.ready_at and min(row.ready_at, now),
+        failing_since=None,
+        refused_since=None,
+        started_at=None,
+    )
+    return queued(fresh, now)
+
+
+def retimed(
+    row: Delivery, schedule: Schedule, occurrence: Occurrence, changed_at: datetime
+) -> Delivery:
+    # Being moved into the past does not make a delivery late.
+    ready_at = min(row.late_from, changed_at)
+    return changed(
+        row,
+        zone=schedule.zone,
+        adjustment=occurrence.adjustment,
+        due_at=occurrence.due_at,
+        ready_at=ready_at if ready_at > occurrence.due_at else None,
+        wake_at=occurrence.due_at,
+        failing_since=None,
+    )
+
+
+def restaged(old: Delivery, new: Delivery) -> Delivery:
+    """A later revision's row in place of one that no worker has. Its wait so far still counts."""
+    if old.state is State.CANCELLED:
+        return new
+    ready_at = min(old.late_from, new.late_from)
+    return changed(new, attempts=old.attempts, ready_at=ready_at if ready_at > new.due_at else None)
+
+
+def as_if_sent(row: Delivery) -> Delivery:
+    """For reckoning with a send in flight, which nobody can say was not made. Never stored."""
+    return changed(row, state=State.SENT)
+
+
+def delivered(row: Delivery, at: datetime) -> Delivery:
+    return row if row.delivered_at else changed(row, delivered_at=at)
+
+
+def judged(row: Delivery, reason: Reason | None, detail: str) -> Delivery:
+    """A sent row, with what the provider has since said of its mail's fate."""
+    same = (row.reason, row.detail) == (reason, detail)
+    return row if same else changed(row, reason=reason, detail=detail)
 
 
 def lease_ran_out(row: Delivery, now: datetime) -> bool:
@@ -217,8 +299,8 @@ def abandoned(engine: Engine, row: Delivery, policy: Policy, now: datetime) -> D
     return answered(engine, row, policy, silence, now, now)
 
 
-def soon(engine: Engine, now: datetime) -> datetime:
-    return _jittered(engine, now, FIRST_RETRY)
+def soon(random: Random, now: datetime) -> datetime:
+    return _jittered(random, now, FIRST_RETRY)
 
 
 def on_the_beat(instant: datetime, earliest: datetime) -> datetime:
@@ -226,15 +308,15 @@ def on_the_beat(instant: datetime, earliest: datetime) -> datetime:
     return max(instant - (instant - EPOCH) % BEAT, earliest)
 
 
-def _back_off(engine: Engine, row: Delivery, now: datetime) -> datetime:
+def _back_off(random: Random, row: Delivery, now: datetime) -> datetime:
     doublings = min(max(row.attempts - 1, 0), 10)
-    return _jittered(engine, now, min(FIRST_RETRY * 2**doublings, LONGEST_RETRY))
+    return _jittered(random, now, min(FIRST_RETRY * 2**doublings, LONGEST_RETRY))
 
 
-def _jittered(engine: Engine, now: datetime, ceiling: timedelta) -> datetime:
+def _jittered(random: Random, now: datetime, ceiling: timedelta) -> datetime:
     """On a beat in the second half of that time."""
     earliest, latest = now + ceiling / 2, now + ceiling
-    return on_the_beat(earliest + BEAT + (latest - earliest - BEAT) * engine.random.random(), now)
+    return on_the_beat(earliest + BEAT + (latest - earliest - BEAT) * random.random(), now)
 
 
 def _storable(detail: str) -> str:

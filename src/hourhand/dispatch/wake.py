@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import chain
 
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.jobs import requeue
 from hourhand.model import Delivery, Lane
 from hourhand.ports import Store
 from hourhand.records.holds import Holds, hold_key
-from hourhand.records.lanes import END_OF_TIME, is_empty, lane_head, lane_rows
+from hourhand.records.lanes import is_empty, lane_head, lane_rows
 from hourhand.records.tenant_halts import end_lift, halted_tenants, lifted_at
 from hourhand.records.waiting import clear_waiting, mark_waiting, may_clear, waiting_reports
 from hourhand.records.writes import pick
@@ -63,7 +64,7 @@ def _rows_let_go(
         return
     halted = halted_tenants(holds.notes, report)
     for rows in lane_rows(store, Lane.WAITING, report, END_OF_TIME):
-        yield [row for row in rows if row.held_for_tenant and row.tenant not in halted]
+        yield [row for row in rows if row.waits_for_tenant and row.tenant not in halted]
     end_lift(store, report, lifted, now)
 
 

@@ -46,17 +46,21 @@ class Machine:
         self.store = SqliteStore(self.path)
         self.queue = SqliteQueue(self.store.database)
         clock = clock or SystemClock()
+        self.tally = Tally(self.store, clock)
         self.engine = Engine(
             store=self.store,
             queue=self.queue,
             clock=clock,
-            observer=Observers(Journal(), Tally(self.store, clock), RealMailObserver(self.store)),
+            observer=Observers(Journal(), self.tally, RealMailObserver(self.store)),
             artifacts=FolderArtifacts(project.state_dir / "artifacts"),
             reports=project.policies,
             settings=project.settings,
             hash_key=lambda: self.secrets.hash_key,
             kept_stores=lambda: kept_stores(self.path),
         )
+
+    def close(self) -> None:
+        self.store.close()
 
     @cached_property
     def secrets(self) -> Secrets:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from hourhand.clock import END_OF_TIME
 from hourhand.model import DeliveryKey, Lane
 from hourhand.ports import Page, Store
-from hourhand.records.lanes import END_OF_TIME
 
 COUNT_UP_TO = 10_000
 """Index entries read for one figure, over all shards."""

@@ -1,15 +1,15 @@
 """Reading a report's lanes, with the shards side by side."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 
+from hourhand.clock import END_OF_TIME
 from hourhand.model import Delivery, DeliveryKey, Lane
-from hourhand.ports import Page, Store
-from hourhand.records.writes import pages, read_apart
+from hourhand.ports import Page, Store, pages
+from hourhand.records.writes import read_apart
 
 PAGE = 500
-END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 def lane_rows(store: Store, lane: Lane, report: str, until: datetime) -> Iterator[list[Delivery]]:

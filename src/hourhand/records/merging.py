@@ -28,9 +28,9 @@ def merge(
             if new and (old is None or new.stamp != old.stamp):
                 changes.append((old, new))
         records = []
-        for (old, new), current in zip(changes, write(table, changes), strict=True):
-            if current is new:
-                made.append((old, new))
+        for tried in write(table, changes):
+            if tried.made:
+                made.append((tried.old, tried.new))
             else:
-                records.append(given[new.key])
+                records.append(given[tried.new.key])
     return made

@@ -6,7 +6,17 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from hourhand.clock import EPOCH
-from hourhand.model import Actor, Instant, Note, NoteKey, Quota, Reason, Revision, Status
+from hourhand.model import (
+    CAUTIOUS_QUOTA,
+    Actor,
+    Instant,
+    Note,
+    NoteKey,
+    Quota,
+    Reason,
+    Revision,
+    Status,
+)
 
 N = TypeVar("N", bound=Note)
 
@@ -250,9 +260,6 @@ class Timeline(Disposable, frozen=True, kw_only=True):
 
 
 PACE = _only("pace", Timeline)
-
-CAUTIOUS_QUOTA = Quota(per_second=1)
-"""Stands in until the provider has given its own: the rate of SES's sandbox."""
 
 
 class StoredQuota(Disposable, frozen=True, kw_only=True):

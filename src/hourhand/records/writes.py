@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from hourhand.errors import UnreadableError
-from hourhand.model import Note, NoteKey, Record
-from hourhand.ports import Page, Store, Table
+from hourhand.model import Delivery, Note, NoteKey, Record, SubscriptionKey
+from hourhand.ports import Page, Store, Table, pages
 from hourhand.records.notes import KeyOf, Kind, N
 
 log = logging.getLogger(__name__)
@@ -35,21 +36,33 @@ def read_apart(table: Table[K, T], keys: Sequence[K]) -> Read[K, T]:
         return Read(error.found, unreadable)
 
 
+class Tried(NamedTuple, Generic[Record]):
+    """How one change ended."""
+
+    old: Record | None
+    new: Record
+    stored: Record | None
+    """What the table holds now."""
+
+    @property
+    def made(self) -> bool:
+        """By the stamp, since a retried request can lose to its own first attempt."""
+        return self.stored is not None and self.stored.stamp == self.new.stamp
+
+
 def write(
     table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]]
-) -> list[Record | None]:
-    """Try each change, and return what is stored now: `new` itself exactly where it was written."""
-    if not changes:
-        return []
-    won = table.swap(changes)
+) -> list[Tried[Record]]:
+    won = table.swap(changes) if changes else []
     lost = [new.key for (_, new), ok in zip(changes, won, strict=True) if not ok]
-    stored = table.get(lost) if lost else {}
-    results: list[Record | None] = []
-    for (_, new), ok in zip(changes, won, strict=True):
-        current = new if ok else stored.get(new.key)
-        # A retried request can lose to its own first attempt; the stamp tells.
-        results.append(new if current and current.stamp == new.stamp else current)
-    return results
+    return _tried(changes, won, table.get(lost) if lost else {})
+
+
+def _tried(
+    changes: Sequence[tuple[Record | None, Record]], won: list[bool], stored: Mapping[Any, Record]
+) -> list[Tried[Record]]:
+    pairs = zip(changes, won, strict=True)
+    return [Tried(old, new, new if ok else stored.get(new.key)) for (old, new), ok in pairs]
 
 
 class Writes(NamedTuple, Generic[Record]):
@@ -89,15 +102,14 @@ def written(table: Table[Any, Record], changes: Sequence[tuple[Record, Record]])
 def _outcome(
     table: Table[Any, Record], changes: Sequence[tuple[Record | None, Record]], won: list[bool]
 ) -> Writes[Record]:
-    tried = [(new, ok) for (_, new), ok in zip(changes, won, strict=True)]
-    stored = read_apart(table, [new.key for new, ok in tried if not ok])
+    lost = [new.key for (_, new), ok in zip(changes, won, strict=True) if not ok]
+    stored = read_apart(table, lost)
     writes: Writes[Record] = Writes([], {}, set(), None)
-    for new, ok in tried:
-        current = new if ok else stored.found.get(new.key)
-        if current and current.stamp == new.stamp:
-            writes.made.append(new)
-        elif new.key not in stored.unreadable:
-            writes.lost[new.key] = current
+    for each in _tried(changes, won, stored.found):
+        if each.made:
+            writes.made.append(each.new)
+        elif each.new.key not in stored.unreadable:
+            writes.lost[each.new.key] = each.stored
     return writes
 
 
@@ -131,25 +143,23 @@ def update(
     """
     current = table.get([key]).get(key)
     while (new := change(current)) is not None:
-        [current] = write(table, [(current, new)])
-        if current is new:
-            break
+        [tried] = write(table, [(current, new)])
+        if tried.made:
+            return new
+        current = tried.stored
     return current
-
-
-def pages(read: Callable[[str | None], Page[T]], first: Page[T] | None = None) -> Iterator[list[T]]:
-    """Every page of a listing that holds anything. `first` has been read already."""
-    items, after = first or read(None)
-    while True:
-        if items:
-            yield items
-        if after is None:
-            return
-        items, after = read(after)
 
 
 def every_page(table: Table[Any, T], group: str | None = None) -> Iterator[list[T]]:
     return pages(lambda after: table.page(group, after, PAGE))
+
+
+def readable_ledger(store: Store, key: SubscriptionKey, since: date) -> list[Delivery]:
+    """`Store.ledger`, for which a row that cannot be read is no error."""
+    try:
+        return store.ledger(key, since)
+    except UnreadableError as error:
+        return [*error.found.values()]
 
 
 def pick(notes: Mapping[NoteKey, Note], key: KeyOf[N]) -> N | None:

@@ -1,7 +1,7 @@
 """Subscriptions and deliveries as users see them: in `--json`, in the API and in the console."""
 
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from hourhand.calendar import Occurrence, Schedule
@@ -9,7 +9,7 @@ from hourhand.dispatch.checks import has_open_rows
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.watch import is_spent
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Status, Subscription, stamp_text
+from hourhand.model import Delivery, Status, Subscription, covers, stamp_text
 from hourhand.service.subscriptions.drafts import FINISHED, fields_of
 
 SET_ASIDE = "set_aside"
@@ -43,7 +43,7 @@ def is_finished(engine: Engine, subscription: Subscription) -> bool:
     """
     if subscription.status is Status.UNSUBSCRIBED or not is_spent(subscription, engine.clock.now()):
         return False
-    return subscription.finished_at is not None or not has_open_rows(engine, subscription)
+    return subscription.finished_at is not None or not has_open_rows(engine.store, subscription)
 
 
 def _next_due_at(engine: Engine, subscription: Subscription) -> datetime | None:
@@ -56,7 +56,7 @@ def _next_due_at(engine: Engine, subscription: Subscription) -> datetime | None:
         if (
             coming
             and coming.due_at <= now + engine.settings.look_ahead
-            and coming.local_date > (subscription.last_sent or date.min)
+            and not covers(subscription.last_sent, coming.local_date)
         ):
             return min(coming.due_at, cursor or coming.due_at)
     return cursor

@@ -10,9 +10,8 @@ import msgspec
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import Answer, SubscriptionKey
-from hourhand.ports import Store
+from hourhand.ports import Store, pages
 from hourhand.project import policy_from, settings_from
-from hourhand.records.writes import pages
 from hourhand.service import subscriptions
 from hourhand.service.subscriptions.drafts import Draft, parse_account, parse_draft
 from hourhand.simulator.provider import Provider
@@ -92,7 +91,7 @@ class ProviderAnswers(_Event, tag="provider", kw_only=True):
     accounts: str = "*"
 
 
-Event = Edit | Pause | Resume | Delete | Save | Outage | LoseQueue | ProviderAnswers
+Incident = Edit | Pause | Resume | Delete | Save | Outage | LoseQueue | ProviderAnswers
 
 
 class ProviderLimits(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
@@ -108,7 +107,7 @@ class Scenario(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     settings: Fields = {}
     subscriptions: list[Fields] = []
     reports: dict[str, Fields] = {}
-    events: list[Event] = []
+    events: list[Incident] = []
 
 
 def read_scenario(text: str) -> Scenario:
@@ -173,7 +172,7 @@ def replay(scenario: Scenario, store: Store | None = None) -> Simulation:
     limits = scenario.provider
     provider = Provider(engine.clock, limits.per_second, limits.seconds_each)
     simulation = Simulation(engine, provider=provider)
-    steps: list[tuple[str, Event]] = [
+    steps: list[tuple[str, Incident]] = [
         (f"Subscription {number}", Save(at=scenario.start, subscription=fields))
         for number, fields in enumerate(scenario.subscriptions, start=1)
     ]
@@ -222,7 +221,7 @@ def _numbered(draft: Draft, number: int) -> Draft:
     return msgspec.structs.replace(draft, key=key, to=to)
 
 
-def _apply(simulation: Simulation, event: Event) -> None:
+def _apply(simulation: Simulation, event: Incident) -> None:
     engine = simulation.engine
     match event:
         case Save():

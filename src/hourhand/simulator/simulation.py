@@ -6,7 +6,7 @@ from typing import Literal
 
 from hourhand.aws import limits
 from hourhand.aws.limits import RECONCILE_EVERY, TICK_EVERY
-from hourhand.clock import EPOCH, VirtualClock
+from hourhand.clock import END_OF_TIME, EPOCH, VirtualClock
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.tick import tick
@@ -26,7 +26,6 @@ from hourhand.simulator.stack import StackWorkers
 Part = Literal["all", "tick", "workers"]
 Platform = Literal["machine", "aws"]
 
-FAR_AHEAD = timedelta(days=36500)
 HEAD = 3
 """Of an index: enough to see past a record that cannot be read."""
 RULE_FIRES_AT = timedelta(seconds=20.4)
@@ -172,7 +171,7 @@ class Simulation:
         return earliest + (self._phase - earliest) % period
 
     def _checkpoints(self) -> Iterator[datetime]:
-        store, until = self.engine.store, self.clock.now() + FAR_AHEAD
+        store, until = self.engine.store, END_OF_TIME
         for shard in range(store.shards):
             first = store.due(shard, until, None, HEAD).items
             yield from (each.look_at for each in first if each.look_at)
@@ -184,7 +183,7 @@ class Simulation:
         return [self.clock.now()] if self._wakes(Lane.WAITING, lifted) else []
 
     def _wakes(self, lane: Lane, reports: Iterable[str]) -> list[datetime]:
-        store, until = self.engine.store, self.clock.now() + FAR_AHEAD
+        store, until = self.engine.store, END_OF_TIME
         keys = [
             key
             for report in reports

@@ -15,10 +15,20 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import recorded
 from hourhand.dispatch.jobs import enqueue
 from hourhand.dispatch.review import stopped
-from hourhand.dispatch.transitions import queued, settled, waiting
+from hourhand.dispatch.transitions import reopened, settled
 from hourhand.errors import ConflictError, HourhandError, PageTokenError, UnreadableError
-from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
-from hourhand.records.writes import read_apart, write
+from hourhand.model import (
+    Delivery,
+    DeliveryKey,
+    Origin,
+    Policy,
+    Reason,
+    State,
+    Subscription,
+    covers,
+)
+from hourhand.ports import Store
+from hourhand.records.writes import Tried, read_apart, write
 from hourhand.service import deliveries
 from hourhand.service.deliveries.finding import Selection
 from hourhand.service.tokens import every_step, read_token, write_token
@@ -55,7 +65,7 @@ Change = tuple[Delivery | None, Delivery]
 class Refusal(Struct, frozen=True):
     key: DeliveryKey
     why: str
-    stale: bool = False
+    outdated: bool = False
     """The caller saw an earlier version of it."""
 
 
@@ -85,7 +95,7 @@ def act_on(
     seen = {} if stamp is None else {key: stamp}
     done, refused = _apply(engine, action, [deliveries.get(engine, key)], seen, dry_run)
     if refused:
-        raise ConflictError(refused[0].why, field="stamp" if refused[0].stale else "key")
+        raise ConflictError(refused[0].why, field="stamp" if refused[0].outdated else "key")
     return done[0]
 
 
@@ -138,80 +148,62 @@ def passed_over(selection: Selection, met: Sequence[Delivery | Refusal], why: st
     return [Refusal(key, why) for key in dict.fromkeys(selection.keys or ()) if key not in keys]
 
 
-def why_stale(row: Delivery, seen: Mapping[DeliveryKey, str]) -> Refusal | None:
+def why_outdated(row: Delivery, seen: Mapping[DeliveryKey, str]) -> Refusal | None:
     if not has_passed(row, seen.get(row.key)):
         return None
     why = f"It has changed since you read it, and is now {row.state}. Look again."
-    return Refusal(row.key, why, stale=True)
+    return Refusal(row.key, why, outdated=True)
 
 
-def why_unsendable(engine: Engine, subscription: Subscription | None) -> str | None:
+def why_unsendable(reports: Mapping[str, Policy], subscription: Subscription | None) -> str | None:
     if subscription is None:
         return "Its subscription no longer exists."
     if reason := stopped(subscription):
         return f"Its subscription is {reason}, and only an active one is sent to."
-    if subscription.key.report not in engine.reports:
+    if subscription.key.report not in reports:
         return f"The report {subscription.key.report!r} has been removed. Restore it first."
     return None
 
 
 def why_covered(subscription: Subscription, key: DeliveryKey) -> str | None:
     last_sent = subscription.last_sent
-    if last_sent and key.local_date <= last_sent and not key.request:
+    if covers(last_sent, key.local_date) and not key.request:
         return f"Dates up to {last_sent} count as sent already (`last_sent`)."
     return None
 
 
-def why_digested(engine: Engine, subscription: Subscription, row: Delivery) -> str | None:
-    others = digests.others_of(engine.store, subscription, row) if row.is_digest else []
+def why_digested(store: Store, subscription: Subscription, row: Delivery) -> str | None:
+    others = digests.others_of(store, subscription, row) if row.is_digest else []
     if later := digests.covering(row, others):
         return f"The digest of {later.key.local_date} has covered its time, so nothing is missing."
     return None
 
 
-def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: datetime) -> Delivery:
-    """Pending again, with nothing left of the earlier try for its worker or its events to match."""
-    fresh = waiting(
-        row,
-        now,
-        None,
-        origin=origin,
-        revision=subscription.revision,
-        ready_at=now,
-        unanswered=row.unanswered or row.state is State.UNKNOWN,
-        token=0,
-        provider_id="",
-        via="",
-        failing_since=None,
-        refused_since=None,
-        started_at=None,
-        accepted_at=None,
-        delivered_at=None,
-    )
-    return queued(fresh, now)
-
-
-def commit(engine: Engine, changes: Sequence[Change]) -> list[Delivery | None]:
+def commit(
+    engine: Engine, changes: Sequence[Change], *, dry_run: bool = False
+) -> list[Tried[Delivery]]:
     """`writes.write`, with a job for each row that was opened and word of each that was settled.
 
     After a crash in between, an opened row is a lost job, which reconcile finds.
     """
+    if dry_run:
+        return [Tried(old, new, new) for old, new in changes]
     keep_for_rows(engine, [new for _, new in changes if new.open])
-    stored = write(engine.store.deliveries, changes)
+    tried = write(engine.store.deliveries, changes)
     if added := [new for old, new in changes if old is None]:
         # An erase that ended since the subscription was read has not seen these rows.
         owners = engine.store.subscriptions.get([row.key.subscription for row in added])
         orphans = {row.key: row for row in added if row.key.subscription not in owners}
         if orphans:
             engine.store.deliveries.remove([*orphans.values()])
-            stored = [None if row and row.key in orphans else row for row in stored]
-    made = [new for (_, new), current in zip(changes, stored, strict=True) if current is new]
+            tried = [e._replace(stored=None) if e.new.key in orphans else e for e in tried]
+    made = [each.new for each in tried if each.made]
     enqueue(engine, [row for row in made if row.open])
     for row in made:
         if not row.open:
             recorded(engine, row)
     engine.observer.flush()
-    return stored
+    return tried
 
 
 def _apply(
@@ -228,7 +220,7 @@ def _apply(
         subscriptions, now = read_apart(engine.store.subscriptions, owners), engine.clock.now()
         changes: list[tuple[Delivery, Delivery]] = []
         for row in rows:
-            if refusal := why_stale(row, seen):
+            if refusal := why_outdated(row, seen):
                 refused.append(refusal)
                 continue
             owner = row.key.subscription
@@ -241,15 +233,15 @@ def _apply(
                 refused.append(Refusal(row.key, new))
             else:
                 changes.append((row, new))
-        stored = [new for _, new in changes] if dry_run else commit(engine, changes)
         rows = []
-        for (old, new), current in zip(changes, stored, strict=True):
-            if current is new:
-                done.append(new)
-            elif current and current.settled_at == old.settled_at:
-                rows.append(current)  # Such as a pending row that was given a job meanwhile.
+        for each in commit(engine, changes, dry_run=dry_run):
+            if each.made:
+                done.append(each.new)
+            elif each.old and each.stored and each.stored.settled_at == each.old.settled_at:
+                rows.append(each.stored)  # Such as a pending row that was given a job meanwhile.
             else:
-                refused.append(Refusal(old.key, "Someone else has just changed it. Look again."))
+                why = "Someone else has just changed it. Look again."
+                refused.append(Refusal(each.new.key, why))
     return done, refused
 
 
@@ -263,9 +255,13 @@ def _next(
         state = _SETTLES_AS[action]
         detail = "" if action is Action.CANCEL else f"An operator settled it as {state}."
         unsure = row.unanswered and action is Action.CANCEL
-        return settled(engine, row, state, Reason.OPERATOR, now, detail, token=0, unanswered=unsure)
-    if why := why_unsendable(engine, subscription):
+        return settled(
+            engine.settings, row, state, Reason.OPERATOR, now, detail, token=0, unanswered=unsure
+        )
+    if why := why_unsendable(engine.reports, subscription):
         return why
     assert subscription
     new = reopened(row, subscription, _SENDS_AS[action], now)
-    return why_covered(subscription, row.key) or why_digested(engine, subscription, new) or new
+    return (
+        why_covered(subscription, row.key) or why_digested(engine.store, subscription, new) or new
+    )

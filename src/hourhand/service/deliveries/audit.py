@@ -96,7 +96,7 @@ def step(engine: Engine, selection: Selection, after: str | None = None) -> Audi
 
     twins = Twins(engine, span.first)
     pasts = read_pasts(engine.store, subscriptions, span.first, span.now)
-    for planned, row in paired(engine, (each for past in pasts for each in owed(past))):
+    for planned, row in paired(engine.store, (each for past in pasts for each in owed(past))):
         if row and is_revoked(row, planned):
             row = None
         why = None if row else absence(engine.settings, planned)

@@ -7,7 +7,7 @@ from functools import partial
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.periods import with_usual_period
-from hourhand.dispatch.transitions import staged
+from hourhand.dispatch.transitions import reopened, staged
 from hourhand.errors import HourhandError, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, Origin, Reason, State, Subscription
 from hourhand.service.deliveries.actions import (
@@ -16,7 +16,6 @@ from hourhand.service.deliveries.actions import (
     Step,
     commit,
     passed_over,
-    reopened,
     why_covered,
     why_digested,
     why_unsendable,
@@ -76,13 +75,10 @@ def step(
     plan = _Plan(engine, selection, span)
     plan.add(subscriptions)
     changes, refused = plan.changes, plan.refused
-    stored = [new for _, new in changes] if dry_run else commit(engine, changes)
-    done = []
-    for (_, new), current in zip(changes, stored, strict=True):
-        if current is new:
-            done.append(new)
-        else:
-            refused.append(Refusal(new.key, "Someone else has just taken it on."))
+    tried = commit(engine, changes, dry_run=dry_run)
+    done = [each.new for each in tried if each.made]
+    taken = "Someone else has just taken it on."
+    refused += [Refusal(each.new.key, taken) for each in tried if not each.made]
     return Step(done, refused + passed_over(selection, [*done, *refused], _NOT_MISSED), following)
 
 
@@ -99,7 +95,9 @@ class _Plan:
     def add(self, subscriptions: list[Subscription]) -> None:
         met: set[DeliveryKey] = set()
         pasts = read_pasts(self._engine.store, subscriptions, self._span.first, self._span.now)
-        for planned, row in paired(self._engine, (e for past in pasts for e in self._due(past))):
+        for planned, row in paired(
+            self._engine.store, (e for past in pasts for e in self._due(past))
+        ):
             met.add(planned.key)
             if row:
                 self._add_row(planned.subscription, row)
@@ -167,7 +165,7 @@ class _Plan:
         if cutoff and row.due_at <= cutoff:
             return "It is before the cut-off of a restored ledger, so it may have been sent."
         return (
-            why_unsendable(self._engine, subscription)
+            why_unsendable(self._engine.reports, subscription)
             or why_covered(subscription, row.key)
-            or why_digested(self._engine, subscription, row)
+            or why_digested(self._engine.store, subscription, row)
         )

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.owing import is_unstaged, replaceable
 from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD
 from hourhand.dispatch.review import twins
-from hourhand.dispatch.stage import horizon, position, replaceable
+from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.transitions import staged
 from hourhand.errors import HourhandError
-from hourhand.model import Delivery, Settings, State, Subscription
-from hourhand.ports import Page
+from hourhand.model import Delivery, Settings, State, Subscription, covers
+from hourhand.ports import Page, Store
 from hourhand.records.writes import read_apart
 from hourhand.service.deliveries.finding import Selection, reports_of
 from hourhand.service.deliveries.spells import Basis, Past, Planned, midnight
@@ -55,7 +56,7 @@ class Span(NamedTuple):
     def of(cls, engine: Engine, selection: Selection) -> "Span":
         """With no first date, the week up to the last. Cut to what the ledger can hold."""
         now = engine.clock.now()
-        floor, today = horizon(engine, now), now.date()
+        floor, today = horizon(engine.settings, now), now.date()
         earliest = floor.date() - ZONE_SPREAD
         last = min(selection.last or date.max, today + ZONE_SPREAD)
         first = selection.first or max(min(last, today), earliest) - DEFAULT_SPAN
@@ -98,11 +99,11 @@ def planned_in(past: Past, span: Span) -> list[Planned]:
     return past.planned(span.first, span.last, partial(occurrences_in, span=span))
 
 
-def paired(engine: Engine, due: Iterable[Planned]) -> Iterator[Pair]:
+def paired(store: Store, due: Iterable[Planned]) -> Iterator[Pair]:
     """Each occurrence with its row, read in batches. One whose row is unreadable is left out."""
     rest = iter(due)
     while batch := [(each.key, each) for each in islice(rest, READ_AT_ONCE)]:
-        rows = read_apart(engine.store.deliveries, [key for key, _ in batch])
+        rows = read_apart(store.deliveries, [key for key, _ in batch])
         for key, each in batch:
             if key not in rows.unreadable:
                 yield Pair(each, rows.found.get(key))
@@ -112,7 +113,7 @@ def absence(settings: Settings, planned: Planned) -> Absence:
     """The subscription must have been read before the ledger."""
     subscription, spell, occurrence = planned
     for last_sent in (subscription.last_sent, spell.revision.terms.last_sent):
-        if last_sent and occurrence.local_date <= last_sent:
+        if covers(last_sent, occurrence.local_date):
             return Absence.SENT_ELSEWHERE
     if spell.stopped:
         return Absence.INACTIVE
@@ -127,11 +128,10 @@ def absence(settings: Settings, planned: Planned) -> Absence:
 
 def is_revoked(row: Delivery, planned: Planned) -> bool:
     """Whether the row is a cancellation that later changes undid, and staging will replace."""
-    last_sent = planned.subscription.last_sent or date.min
     return (
         row.state is State.CANCELLED
         and replaceable(row, planned.subscription.revision)
-        and row.key.local_date > last_sent
+        and not covers(planned.subscription.last_sent, row.key.local_date)
         and _unstaged(planned)
     )
 
@@ -146,9 +146,7 @@ def is_invented(planned: Planned, rows: Iterable[Delivery]) -> bool:
 
 def _unstaged(planned: Planned) -> bool:
     subscription, spell, occurrence = planned
-    place, cursor = position(occurrence), subscription.cursor
-    ahead = place in subscription.owed or (cursor is not None and place >= cursor)
-    return spell.present and spell.owes and ahead
+    return spell.present and spell.owes and is_unstaged(subscription, occurrence)
 
 
 class Twins:

@@ -14,8 +14,8 @@ from hourhand.clock import EPOCH
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, Unreadable, UnreadableError
 from hourhand.model import Delivery, DeliveryKey, State, SubscriptionKey
+from hourhand.ports import pages
 from hourhand.records.unreadable import unreadable_of
-from hourhand.records.writes import pages
 from hourhand.service import deliveries
 from hourhand.service.deliveries.calendars import Absence, Twins, is_invented, is_revoked
 from hourhand.service.deliveries.finding import Selection

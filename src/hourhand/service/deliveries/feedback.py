@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import announce_failure
 from hourhand.dispatch.suppressions import suppress_bounced
-from hourhand.dispatch.transitions import settled
-from hourhand.model import Delivery, DeliveryKey, Note, Reason, State, changed
+from hourhand.dispatch.transitions import delivered, judged, settled
+from hourhand.model import Delivery, DeliveryKey, Note, Reason, State
 from hourhand.records.notes import COUNTED, Cause
 from hourhand.records.report_names import present_key
 from hourhand.records.writes import update
@@ -130,21 +130,33 @@ def _with_event(
         if row.state is State.FAILED:
             return row
         return settled(
-            engine, row, State.FAILED, Reason.REJECTED, now, _REJECTED, provider_id=provider_id
+            engine.settings,
+            row,
+            State.FAILED,
+            Reason.REJECTED,
+            now,
+            _REJECTED,
+            provider_id=provider_id,
         )
     if row.state is State.FAILED and row.provider_id:
         return row
     if row.state is not State.SENT:
         row = settled(
-            engine, row, State.SENT, None, now, accepted_at=at, provider_id=provider_id, via=_VIA
+            engine.settings,
+            row,
+            State.SENT,
+            None,
+            now,
+            accepted_at=at,
+            provider_id=provider_id,
+            via=_VIA,
         )
-    if kind == "delivered" and row.delivered_at is None:
-        row = changed(row, delivered_at=at)
-    held = Verdict(row.reason, row.detail)
-    verdict = max(held, _VERDICTS[kind], key=_strength)
+    if kind == "delivered":
+        row = delivered(row, at)
+    verdict = max(Verdict(row.reason, row.detail), _VERDICTS[kind], key=_strength)
     if verdict == _MAYBE_BOUNCED and row.delivered_at:
         verdict = _NO_VERDICT
-    return row if verdict == held else changed(row, reason=verdict.reason, detail=verdict.detail)
+    return judged(row, *verdict)
 
 
 def _strength(verdict: Verdict) -> int:

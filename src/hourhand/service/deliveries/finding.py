@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.engine import Engine, find_policy
-from hourhand.dispatch.reconcile import FAR_AHEAD
 from hourhand.dispatch.tick import known_reports
 from hourhand.errors import HourhandError, NotFoundError, PageTokenError
 from hourhand.model import Delivery, DeliveryKey, Lane, State, Subscription, SubscriptionKey
-from hourhand.ports import Page
-from hourhand.records.writes import pages, read_apart
+from hourhand.ports import Page, Store, pages
+from hourhand.records.writes import read_apart
 from hourhand.service.tokens import read_token, write_token
 
 PAGE = 1000
@@ -120,7 +120,7 @@ def page(engine: Engine, selection: Selection, after: str | None, limit: int) ->
     if not 1 <= limit <= PAGE:
         raise HourhandError(f"`limit` {limit} must be from 1 to {PAGE}.", field="limit")
     if selection.keys is not None:
-        return _by_key(engine, selection, list(dict.fromkeys(selection.keys)), after, limit)
+        return _by_key(engine.store, selection, list(dict.fromkeys(selection.keys)), after, limit)
     parts: list[_Part | None] = [None]
     if selection.account is None and not scans(selection):
         parts = [*_parts(engine, selection)]
@@ -162,17 +162,17 @@ def _read(
     store = engine.store
     if part is None:
         return store.deliveries.page(account, after, limit)
-    keys, following = store.lane(*part, engine.clock.now() + FAR_AHEAD, after, limit)
+    keys, following = store.lane(*part, END_OF_TIME, after, limit)
     rows = read_apart(store.deliveries, keys).found
     # The index only gives hints: a row that has left this lane is found in its new one.
     return Page([rows[k] for k in keys if k in rows and rows[k].lane is part.lane], following)
 
 
 def _by_key(
-    engine: Engine, selection: Selection, keys: list[DeliveryKey], after: str | None, limit: int
+    store: Store, selection: Selection, keys: list[DeliveryKey], after: str | None, limit: int
 ) -> Page[Delivery]:
     start = max(read_token(after, int), 0) if after else 0
     wanted, end = keys[start : start + limit], start + limit
-    rows = read_apart(engine.store.deliveries, wanted).found
+    rows = read_apart(store.deliveries, wanted).found
     found = [rows[key] for key in wanted if key in rows and selection.matches(rows[key])]
     return Page(found, write_token(end) if end < len(keys) else None)

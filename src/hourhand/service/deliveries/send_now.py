@@ -71,7 +71,7 @@ def send_now(
 
     subscription = existing(key, store.subscriptions.get([key]).get(key))
     check_revision(subscription, revision)
-    if why := why_unsendable(engine, subscription):
+    if why := why_unsendable(engine.reports, subscription):
         raise ConflictError(f"Nothing was sent. {why}")
     schedule = Schedule.load(subscription.schedule)
     period = _period(engine, key, schedule, local_date)
@@ -95,11 +95,11 @@ def send_now(
         period_end_at=period.end_at,
         wake_at=now,
     )
-    [stored] = commit(engine, [(None, row)])
-    if stored is None:
+    [tried] = commit(engine, [(None, row)])
+    if tried.stored is None:
         drop_note(store, note_key)
         raise ConflictError("Nothing was sent. The account has just been erased.")
-    return Requested(stored, stored is row)
+    return Requested(tried.stored, tried.made)
 
 
 def _period(engine: Engine, key: SubscriptionKey, schedule: Schedule, day: date | None) -> Bounds:

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
+from hourhand.dispatch.owing import position
 from hourhand.dispatch.replan import ZONE_SPREAD
 from hourhand.dispatch.review import stopped
-from hourhand.dispatch.stage import position
 from hourhand.errors import HourhandError
 from hourhand.model import Actor, DeliveryKey, Reason, Revision, Subscription, Terms
 from hourhand.ports import Store

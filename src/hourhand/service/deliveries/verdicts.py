@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.stage import horizon
 from hourhand.errors import HourhandError
-from hourhand.model import Reason
+from hourhand.model import Reason, Settings
 from hourhand.service.deliveries.calendars import Absence, absence
 from hourhand.service.deliveries.spells import FOREVER, Basis, Past, Planned, Spell, midnight
 from hourhand.service.deliveries.timeline import wall_clock
@@ -57,8 +57,8 @@ def why_missing(engine: Engine, past: Past, planned: Planned) -> Judgement:
     zone = spell.schedule.tzinfo
     due, why = local_text(due_at, zone), absence(engine.settings, planned)
     backfill = _BACKFILL if past.subscription.active else None
-    if due_at < horizon(engine, now):
-        return _past_retention(engine)
+    if due_at < horizon(engine.settings, now):
+        return _past_retention(engine.settings)
     if why is Absence.SENT_ELSEWHERE:
         return Judgement(why, f"Not sent from here because {REASONS[Reason.SENT_ELSEWHERE]}.")
     if why is Absence.BEFORE_CHANGE:
@@ -85,8 +85,8 @@ def why_nothing(engine: Engine, past: Past, spell: Spell, day: date) -> Judgemen
         zone, why_not = spell.schedule.tzinfo, spell.schedule.why_not(day)
     except HourhandError as error:
         return cannot_evaluate(error)
-    if not spell.recorded and midnight(day) < horizon(engine, engine.clock.now()):
-        return _past_retention(engine)
+    if not spell.recorded and midnight(day) < horizon(engine.settings, engine.clock.now()):
+        return _past_retention(engine.settings)
     if spell.basis is Basis.NOT_RECORDED:
         return Judgement(Absence.BEFORE_CHANGE, _unknown(spell, zone))
     if why_not:
@@ -177,6 +177,6 @@ def _by(spell: Spell) -> str:
     return f" by {ACTORS[spell.by]}" if spell.by else ""
 
 
-def _past_retention(engine: Engine) -> Judgement:
-    days = engine.settings.retention.days
+def _past_retention(settings: Settings) -> Judgement:
+    days = settings.retention.days
     return Judgement(Verdict.PAST_RETENTION, f"No record is left: the ledger keeps {days} days.")

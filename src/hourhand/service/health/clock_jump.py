@@ -13,13 +13,13 @@ from hourhand.dispatch.periods import DOUBT, rows_from, settled_end, starting_at
 from hourhand.dispatch.recompute import note_data_version, refreshed
 from hourhand.dispatch.stage import horizon
 from hourhand.dispatch.tick import rewind_watermark, watermark
-from hourhand.dispatch.transitions import queued, waiting
+from hourhand.dispatch.transitions import after_a_jump
 from hourhand.dispatch.watch import unfinished, watched
 from hourhand.errors import ConflictError
-from hourhand.model import Delivery, Origin, Reason, State, Subscription, changed
-from hourhand.ports import Store
+from hourhand.model import Delivery, Origin, Reason, Settings, State, Subscription, changed
+from hourhand.ports import Store, pages
 from hourhand.records.leaps import LEAP, SKEW, clock_record, start_afresh
-from hourhand.records.writes import pages, read_apart, write
+from hourhand.records.writes import read_apart, write
 from hourhand.service.health.clock_history import mend_history
 
 PAGE = 500
@@ -82,7 +82,7 @@ def mend_clock(
         record
         and record.leapt_from
         and not lasted
-        and record.leapt_from < horizon(engine, furthest)
+        and record.leapt_from < horizon(engine.settings, furthest)
     ):
         start = min(record.leapt_from, now)
     for rows in pages(partial(store.deliveries.page, None, limit=PAGE)):
@@ -96,7 +96,7 @@ def mend_clock(
             mend_history(store, engine.settings.retention, page, right_until, now)
             mended.subscriptions += len(rewrite(store.subscriptions, page, rewound))
     if not dry_run:
-        note_data_version(engine)
+        note_data_version(engine.store)
         rewind_watermark(store, start)
         start_afresh(store, engine.clock.now())
     return mended
@@ -113,14 +113,15 @@ def _mend_rows(
     table = engine.store.deliveries
     while rows:
         now = engine.clock.now()
-        cures = [(row, _cure(engine, row, began, now, keep_sent)) for row in rows]
+        cures = [(row, _cure(engine.settings, row, began, now, keep_sent)) for row in rows]
         early = [row for row, cure in cures if cure is _Cure.REMOVE]
-        changes = [(row, _reopened(engine, row, now)) for row, c in cures if c is _Cure.REOPEN]
+        changes = [
+            (row, after_a_jump(engine.settings, row, now)) for row, c in cures if c is _Cure.REOPEN
+        ]
         removed, reopened = early, [new for _, new in changes]
         if not dry_run:
             removed = [row for row, ok in zip(early, table.remove(early), strict=True) if ok]
-            stored = write(table, changes)
-            reopened = [new for new, row in zip(reopened, stored, strict=True) if row is new]
+            reopened = [each.new for each in write(table, changes) if each.made]
             enqueue(engine, [row for row in reopened if row.state is State.PENDING])
         mended.removed += len(removed)
         mended.sent_early += sum(row.state in _MAY_HAVE_GONE for row in removed)
@@ -131,9 +132,9 @@ def _mend_rows(
 
 
 def _cure(
-    engine: Engine, row: Delivery, began: datetime, now: datetime, keep_sent: bool
+    settings: Settings, row: Delivery, began: datetime, now: datetime, keep_sent: bool
 ) -> _Cure | None:
-    if row.state is State.CANCELLED or not _written_ahead(engine, row, now):
+    if row.state is State.CANCELLED or not _written_ahead(settings, row, now):
         return None
     if row.origin is Origin.SCHEDULE and row.due_at > began:
         # A mail that was only hours early has served its date.
@@ -143,31 +144,14 @@ def _cure(
     return _Cure.REOPEN if row.open or row.reason in _RAN_OUT_OF_TIME.get(row.state, ()) else None
 
 
-def _written_ahead(engine: Engine, row: Delivery, now: datetime) -> bool:
+def _written_ahead(settings: Settings, row: Delivery, now: datetime) -> bool:
     if row.settled_at:
         return row.settled_at > now + SKEW
     if row.lease_until:
-        return row.lease_until > now + engine.settings.lease + SKEW
+        return row.lease_until > now + settings.lease + SKEW
     # A row that waits for its own due time is right, however far off an edit has put that.
     waits_until_due = row.wake_at == row.next_attempt_at == row.due_at
-    return row.wake_at > now + engine.settings.look_ahead + SKEW and not waits_until_due
-
-
-def _reopened(engine: Engine, row: Delivery, now: datetime) -> Delivery:
-    """A worker judges it afresh by the catch-up policy. One that holds it keeps it for a lease."""
-    if row.lease_until:
-        return changed(row, wake_at=now, lease_until=now + engine.settings.lease)
-    fresh = waiting(
-        row,
-        now,
-        None,
-        due_at=min(row.due_at, now),
-        ready_at=row.ready_at and min(row.ready_at, now),
-        failing_since=None,
-        refused_since=None,
-        started_at=None,
-    )
-    return queued(fresh, now)
+    return row.wake_at > now + settings.look_ahead + SKEW and not waits_until_due
 
 
 def _rewound(

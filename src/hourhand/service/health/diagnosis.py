@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch import events
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.overdue import (
@@ -24,7 +25,6 @@ from hourhand.model import Lane, Policy, Reason, State
 from hourhand.ports import Measure, Store
 from hourhand.records import counts
 from hourhand.records.counts import Count
-from hourhand.records.lanes import END_OF_TIME
 from hourhand.records.unreadable import MOST, unreadable_records
 from hourhand.service.health import switch, tally, trends
 from hourhand.service.health.clock_jump import jumped_to

@@ -63,6 +63,10 @@ class Health(Struct, frozen=True):
     """On a stack, the table that a migration has reached."""
 
 
+def needing_attention(health: Health) -> Count:
+    return added([report.attention for report in health.reports])
+
+
 def status(engine: Engine) -> Health:
     found = diagnose(engine)
     hours = [counts for _, counts in trends.read_hours(engine, RECENT_HOURS)]

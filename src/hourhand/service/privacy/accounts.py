@@ -26,7 +26,7 @@ from hourhand.model import (
     SubscriptionKey,
     changed,
 )
-from hourhand.ports import Store, Table
+from hourhand.ports import Store, Table, pages
 from hourhand.records.hashed import address_text, subscription_text
 from hourhand.records.notes import (
     EVENTS,
@@ -39,7 +39,8 @@ from hourhand.records.notes import (
     Suppressed,
 )
 from hourhand.records.unreadable import forget_account, presumed_sent
-from hourhand.records.writes import drop_note, note_pages, pages, update_note
+from hourhand.records.writes import drop_note, note_pages, update_note
+from hourhand.service.deliveries.copies import kept_copy
 from hourhand.service.detached import detached_from
 from hourhand.service.privacy import suppressions
 from hourhand.service.privacy.history import erase_history, former_addresses
@@ -209,9 +210,8 @@ def _erase_unreadable(engine: Engine, records: list[Unreadable], erased: Erased)
 
 
 def _copies(engine: Engine, rows: list[Delivery]) -> Iterator[Copy]:
-    now = engine.clock.now()
     for row in rows:
-        if row.artifact and (body := engine.artifacts.get(row.key, now)) is not None:
+        if (body := kept_copy(engine, row)) is not None:
             yield Copy(row.key.text, body)
 
 

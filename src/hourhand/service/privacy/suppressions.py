@@ -9,7 +9,7 @@ from hourhand.dispatch.suppressions import Suppression, read_suppression
 from hourhand.errors import NotFoundError
 from hourhand.ports import Page
 from hourhand.records import holds
-from hourhand.records.hashed import address_text
+from hourhand.records.hashed import Hashed, address_text
 from hourhand.records.notes import OWNERS, SUPPRESSIONS, Cause, Suppressed
 from hourhand.records.writes import note_page, pick
 from hourhand.service.versions import lift
@@ -60,12 +60,12 @@ def _suppressed_again(note: Suppressed) -> str:
 
 
 def find(engine: Engine, address: str) -> Suppression | None:
-    return find_all(engine, [address]).get(address)
+    return find_all(engine.hashed, [address]).get(address)
 
 
-def find_all(engine: Engine, addresses: Sequence[str]) -> dict[str, Suppression]:
+def find_all(hashed: Hashed, addresses: Sequence[str]) -> dict[str, Suppression]:
     """Those that are suppressed, by the address as it was given."""
-    notes = engine.hashed.find(SUPPRESSIONS, map(address_text, addresses))
+    notes = hashed.find(SUPPRESSIONS, map(address_text, addresses))
     return {
         each: read_suppression(note)
         for each in addresses

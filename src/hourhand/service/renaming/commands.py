@@ -1,18 +1,20 @@
 """What an operator can say of a report that has left the project: renamed, or retired."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
 
 from msgspec import Struct
 
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import existing, revise
 from hourhand.dispatch.transitions import settled
 from hourhand.errors import ConflictError, NotFoundError
-from hourhand.model import Lane, Reason, State, Subscription, SubscriptionKey, changed
+from hourhand.model import Lane, Policy, Reason, State, Subscription, SubscriptionKey, changed
 from hourhand.records.holds import OBEYED_WITHIN, halt_key
-from hourhand.records.lanes import END_OF_TIME, lane_rows
+from hourhand.records.lanes import lane_rows
 from hourhand.records.notes import REPORT_NAMES, OptOut, ReportNames
 from hourhand.records.report_names import NO_NAMES, report_names
 from hourhand.records.writes import drop_note, every_page, read_apart, update_note, written
@@ -37,7 +39,7 @@ class Renamed(Struct, frozen=True, kw_only=True):
 def rename_report(engine: Engine, old: str, new: str, *, dry_run: bool = False) -> Renamed:
     """The project must have the new name already. After a crash, run it again."""
     store = engine.store
-    _check_gone(engine, old, "Rename its folder first and, on a stack, deploy")
+    _check_gone(engine.reports, old, "Rename its folder first and, on a stack, deploy")
     engine.policy(new)
     former = report_names(store).former
     if old not in Gone.read(engine).known and old not in former.get(new, ()):
@@ -56,7 +58,7 @@ def rename_report(engine: Engine, old: str, new: str, *, dry_run: bool = False) 
 def retire_report(engine: Engine, report: str, *, dry_run: bool = False) -> int:
     """Delete its subscriptions, and return how many. Its ledger and its opt-outs stay."""
     store, count = engine.store, 0
-    _check_gone(engine, report, "Remove its folder first and, on a stack, deploy")
+    _check_gone(engine.reports, report, "Remove its folder first and, on a stack, deploy")
     if report not in Gone.read(engine).known:
         _check_known(engine, report, report_names(store).former)
     for page in every_page(store.subscriptions):
@@ -69,7 +71,9 @@ def retire_report(engine: Engine, report: str, *, dry_run: bool = False) -> int:
     now = engine.clock.now()
     for rows in lane_rows(store, Lane.ATTENTION, report, END_OF_TIME):
         failed = [row for row in rows if row.reason is Reason.REPORT_REMOVED]
-        cancelled = [settled(engine, row, State.CANCELLED, Reason.DELETED, now) for row in failed]
+        cancelled = [
+            settled(engine.settings, row, State.CANCELLED, Reason.DELETED, now) for row in failed
+        ]
         written(store.deliveries, list(zip(failed, cancelled, strict=True)))
     drop_note(store, halt_key(report))
 
@@ -86,8 +90,8 @@ def _deleted(
     return deleted(engine, existing(key, old), now)
 
 
-def _check_gone(engine: Engine, report: str, remedy: str) -> None:
-    if report in engine.reports:
+def _check_gone(reports: Mapping[str, Policy], report: str, remedy: str) -> None:
+    if report in reports:
         raise ConflictError(f"The project still has a report named {report!r}. {remedy}.")
 
 

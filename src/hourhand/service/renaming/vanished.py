@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import ConflictError
 from hourhand.model import NoteKey, Status, Subscription, SubscriptionKey, changed
-from hourhand.ports import Page, Store
+from hourhand.ports import Page, Store, pages
 from hourhand.records.notes import OPT_OUTS, REPORT_NAMES, WATERMARK, ReportNames
 from hourhand.records.opt_outs import Scope, opted_out_reports
 from hourhand.records.remnants import find_remnants
 from hourhand.records.report_names import NO_NAMES, note_in_use
-from hourhand.records.writes import every_page, note_page, pages, pick, read_apart, update_note
+from hourhand.records.writes import every_page, note_page, pick, read_apart, update_note
 
 if TYPE_CHECKING:
     from hourhand.service.subscriptions.drafts import Draft

@@ -20,7 +20,7 @@ def check_against(engine: Engine, present: Present) -> None:
 
     An old open one has since been settled and has expired. A recent one shows that rows are lost.
     """
-    table, forgotten = engine.store.deliveries, horizon(engine, engine.clock.now())
+    table, forgotten = engine.store.deliveries, horizon(engine.settings, engine.clock.now())
     for rows in every_page(table):
         found, damaged = present.get("deliveries", [row.key for row in rows])
         absent = [row for row in rows if row.key not in found and row.key not in damaged]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.model import Actor, Status, Subscription, changed
+from hourhand.ports import Store
 from hourhand.records.hashed import address_text
 from hourhand.records.history import account_notes, revisions
 from hourhand.records.merging import merge
@@ -103,19 +104,19 @@ def _put_back(
         new = new if new.deleted else deleted(engine, new, now)
     else:
         new = with_terms_of(engine.hashed, backup, old, succeed=True)
-        own = in_own_pause(new) or _paused_before_the_team(engine, old, now)
+        own = in_own_pause(new) or _paused_before_the_team(engine.store, old, now)
         same_person = address_text(old.to) == address_text(backup.to)
         own = own or (in_own_pause(backup) and not (same_person and standing is None))
         new = with_opt_out_of(standing, with_pause(new, by_team=backup.paused_by_team, own=own))
     return old if replace(new, stamp=old.stamp) == old else new
 
 
-def _paused_before_the_team(engine: Engine, subscription: Subscription, now: datetime) -> bool:
+def _paused_before_the_team(store: Store, subscription: Subscription, now: datetime) -> bool:
     """A pause by the team takes over the recipient's, which only its history then shows."""
     if not subscription.paused_by_team:
         return False
     key = subscription.key
-    past = revisions(subscription, account_notes(engine.store, key.account).get(key, ()), now)
+    past = revisions(subscription, account_notes(store, key.account).get(key, ()), now)
     before = next((each.terms for each in reversed(past) if not each.terms.paused_by_team), None)
     return before is not None and before.status is Status.PAUSED
 

@@ -77,7 +77,7 @@ def step(engine: Engine, selection: Selection, by: By, after: str | None = None)
     return StatsStep(
         first=first,
         last=selection.last,
-        kept_from=horizon(engine, now).date(),
+        kept_from=horizon(engine.settings, now).date(),
         groups=list(groups.values()),
         read=bound.read,
         next=following,

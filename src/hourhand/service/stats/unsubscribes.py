@@ -10,10 +10,9 @@ from typing import NamedTuple
 from hourhand.calendar import Schedule
 from hourhand.errors import HourhandError
 from hourhand.model import Revision, Status, Subscription, SubscriptionKey
-from hourhand.ports import Store
+from hourhand.ports import Store, pages
 from hourhand.records.hashed import address_text
 from hourhand.records.history import notes_since, revisions
-from hourhand.records.writes import pages
 
 TOGETHER = timedelta(minutes=10)
 """One unsubscribe has reached all of its address's subscriptions by then."""

@@ -13,10 +13,9 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import check_address, existing, revise_one
 from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey, changed
-from hourhand.ports import Page
+from hourhand.ports import Page, pages
 from hourhand.records.opt_outs import scope_for
 from hourhand.records.people import in_own_pause
-from hourhand.records.writes import pages
 from hourhand.service.subscriptions.drafts import (
     KEY_FIELDS,
     check_last_sent,

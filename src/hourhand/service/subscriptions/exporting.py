@@ -11,15 +11,16 @@ from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.model import Note, Status, Subscription
+from hourhand.ports import pages
 from hourhand.records.formats import to_fields
-from hourhand.records.hashed import subscription_text
+from hourhand.records.hashed import Hashed, subscription_text
 from hourhand.records.notes import REMNANTS, SUPPRESSIONS, Kind, Remnant
 from hourhand.records.opt_outs import opt_outs_of, opted_out_reports, scope_for
 from hourhand.records.people import in_own_pause
-from hourhand.records.writes import note_pages, pages
+from hourhand.records.writes import note_pages
 from hourhand.service.subscriptions.handover import (
     AddressOptedOut,
-    Hashed,
+    HashedNote,
     OptedOut,
     Progress,
     Standalone,
@@ -90,7 +91,10 @@ def _records(engine: Engine, subscriptions: list[Subscription]) -> list[Exported
             last_sent, progress = progress_of(engine, each, now)
             records.append(
                 Exported(
-                    each, last_sent, _with_person(engine, each, progress), is_finished(engine, each)
+                    each,
+                    last_sent,
+                    _with_person(engine.hashed, each, progress),
+                    is_finished(engine, each),
                 )
             )
         elif each.status is Status.UNSUBSCRIBED:
@@ -102,21 +106,21 @@ def _records(engine: Engine, subscriptions: list[Subscription]) -> list[Exported
     return records
 
 
-def _with_person(engine: Engine, each: Subscription, progress: Progress) -> Progress:
+def _with_person(hashed: Hashed, each: Subscription, progress: Progress) -> Progress:
     return replace(
         progress,
         own_pause=in_own_pause(each),
         team_pause=each.paused_by_team and each.status is Status.UNSUBSCRIBED,
-        covered=bool(each.opt_out) and each.opt_out == scope_for(engine.hashed, each).key.name,
+        covered=bool(each.opt_out) and each.opt_out == scope_for(hashed, each).key.name,
         old_links=each.old_links,
     )
 
 
-def _note_record(note: Note, check: str) -> Suppressed | Hashed:
+def _note_record(note: Note, check: str) -> Suppressed | HashedNote:
     value = {k: v for k, v in to_fields(note).items() if k not in ("stamp", "expires_at")}
     if value.get("address"):
         return msgspec.convert(
             {name: value[name] for name in Suppressed.__struct_fields__}, Suppressed
         )
     fields = {"value": value, "seed_check": check, "expires_at": note.expires_at}
-    return msgspec.convert(note.key._asdict() | fields, Hashed)
+    return msgspec.convert(note.key._asdict() | fields, HashedNote)

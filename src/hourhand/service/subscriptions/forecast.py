@@ -10,14 +10,14 @@ from msgspec import Struct
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.owing import owed_occurrences
 from hourhand.dispatch.rate import limits
 from hourhand.dispatch.review import passed_over, too_late
-from hourhand.dispatch.stage import owed_occurrences
 from hourhand.dispatch.transitions import staged
 from hourhand.errors import HourhandError
-from hourhand.model import Lane, Policy, Quota, Subscription
+from hourhand.model import Lane, Policy, Quota, Subscription, covers
+from hourhand.ports import pages
 from hourhand.records.lanes import lane_rows
-from hourhand.records.writes import pages
 
 DAY = timedelta(days=1)
 PAGE = 1000
@@ -114,7 +114,7 @@ def _owed(
     for each in owed_occurrences(schedule, subscription):
         if each.due_at > end:
             return
-        if subscription.last_sent and each.local_date <= subscription.last_sent:
+        if covers(subscription.last_sent, each.local_date):
             continue
         if passed_over(subscription, each):
             continue

@@ -45,11 +45,11 @@ def graft(
         revise(aside, {key: each.edit for key, each in plans.items()}, by=Actor.OPERATOR)
         changes = [(stored.get(key), new) for key, new in bench.held.items()]
         incoming = []
-        for (old, new), current in zip(changes, write(table, changes), strict=True):
-            if current is new:
-                done.append(Grafted(old, plans[new.key].base, new))
+        for each in write(table, changes):
+            if each.made:
+                done.append(Grafted(each.old, plans[each.new.key].base, each.new))
             else:
-                incoming.append(given[new.key])
+                incoming.append(given[each.new.key])
     return done
 
 

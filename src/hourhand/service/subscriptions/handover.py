@@ -8,15 +8,23 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.owing import has_had_its_turn, is_owed, owed_occurrences
 from hourhand.dispatch.periods import rebased, rows_from
 from hourhand.dispatch.replan import FURTHEST_MOVE, ZONE_SPREAD, next_unstaged
-from hourhand.dispatch.stage import owed_occurrences, replaceable
+from hourhand.dispatch.transitions import as_if_sent
 from hourhand.errors import HourhandError, UnreadableError
-from hourhand.model import Delivery, DeliveryKey, Origin, State, Subscription, SubscriptionKey
+from hourhand.model import (
+    Delivery,
+    DeliveryKey,
+    State,
+    Subscription,
+    SubscriptionKey,
+    covers,
+)
+from hourhand.ports import Store
 from hourhand.records.unreadable import presumed_sent
 from hourhand.service.privacy.suppressions import Cause
 
@@ -80,7 +88,7 @@ class AddressOptedOut(_Record, frozen=True, tag="address_opt_out"):
     seed_check: str = ""
 
 
-class Hashed(_Record, frozen=True, tag="hashed"):
+class HashedNote(_Record, frozen=True, tag="hashed"):
     """What an erase left. It means something only under the seed that `seed_check` stands for."""
 
     kind: Literal["suppression", "erased"]
@@ -90,7 +98,7 @@ class Hashed(_Record, frozen=True, tag="hashed"):
     expires_at: Instant | None = None
 
 
-Standalone = Suppressed | OptedOut | AddressOptedOut | Hashed
+Standalone = Suppressed | OptedOut | AddressOptedOut | HashedNote
 Handover = Progress | Standalone
 
 _decode = msgspec.json.Decoder(Handover).decode
@@ -108,7 +116,7 @@ def read_handover(cell: object) -> Handover:
 
 
 def needs_seed(record: Handover) -> bool:
-    return isinstance(record, Hashed | AddressOptedOut) and bool(record.seed_check)
+    return isinstance(record, HashedNote | AddressOptedOut) and bool(record.seed_check)
 
 
 def seed_check(engine: Engine) -> str:
@@ -124,11 +132,11 @@ def progress_of(
     except HourhandError:
         return subscription.last_sent, Progress()
     since = (now - (FURTHEST_MOVE if schedule.movable else ZONE_SPREAD)).date()
-    rows = _ledger(engine, subscription, since)
+    rows = _ledger(engine.store, subscription, since)
     owed = list(_owed(schedule, subscription, rows))
     first_date = min((day for day, _ in owed), default=date.max)
     if first_date < since:
-        rows = _ledger(engine, subscription, first_date)
+        rows = _ledger(engine.store, subscription, first_date)
     taken = [row for row in rows if _is_taken(row)]
     complete = [row.key.local_date for row in taken if row.key.local_date < first_date]
     last_sent = max(filter(None, (subscription.last_sent, *complete)), default=None)
@@ -136,7 +144,7 @@ def progress_of(
         Done(row.key.local_date, row.key.slot, row.nominal_date, row.due_at)
         for row in taken
         if last_sent is None
-        or row.key.local_date > last_sent
+        or not covers(last_sent, row.key.local_date)
         # Under other holiday data, a recent occurrence could land on a date still to come.
         or (schedule.movable and row.nominal_date >= last_sent - timedelta(days=7))
     )
@@ -155,14 +163,14 @@ def _last_end(
         rows = rows_from(engine.store, subscription.key, subscription.period_end_at or now)
     # The other store cannot settle what is in doubt here.
     unsure = {r.key for r in rows if r.state is State.UNKNOWN or (r.open and _is_taken(r))}
-    rows = [replace(r, state=State.SENT) if r.key in unsure else r for r in rows]
+    rows = [as_if_sent(r) if r.key in unsure else r for r in rows]
     chain = rebased(subscription, next_unstaged(subscription), rows, now)
     return None if chain.periods_restart else chain.period_floor_at
 
 
-def _ledger(engine: Engine, subscription: Subscription, since: date) -> list[Delivery]:
+def _ledger(store: Store, subscription: Subscription, since: date) -> list[Delivery]:
     try:
-        rows = engine.store.ledger(subscription.key, since)
+        rows = store.ledger(subscription.key, since)
     except UnreadableError as error:
         rows = [*error.found.values(), *(presumed_sent(DeliveryKey(*r.key)) for r in error.records)]
     return [row for row in rows if not row.key.request]
@@ -170,9 +178,9 @@ def _ledger(engine: Engine, subscription: Subscription, since: date) -> list[Del
 
 def _is_taken(row: Delivery) -> bool:
     """A send in flight counts as made: nobody can say that it was not."""
-    if row.state is State.CLAIMED:
-        return row.origin is not Origin.SCHEDULE
-    return not replaceable(row, row.revision + 1)
+    if row.open:
+        return row.state is State.SENDING or not is_owed(row)
+    return has_had_its_turn(row)
 
 
 def _owed(

@@ -13,9 +13,8 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.events import BECOMING
 from hourhand.errors import HourhandError, NotFoundError, UnreadableError
 from hourhand.model import Actor, Instant, Revision, Subscription, Terms
-from hourhand.ports import Store
+from hourhand.ports import Store, pages
 from hourhand.records.history import account_notes, revisions
-from hourhand.records.writes import pages
 from hourhand.service.subscriptions.drafts import parse_account
 
 PAGE = 1000

@@ -103,7 +103,7 @@ def search(
             stopped = "bound"
     addresses = [each for each in (address, *(match.to for match in matches)) if each]
     following = stopped and write_token(_Place(stage, inner, searched, exact))
-    suppressed = suppressions.find_all(engine, addresses)
+    suppressed = suppressions.find_all(engine.hashed, addresses)
     shown = as_listed(engine.hashed, matches)
     return Found(shown, suppressed, suppressed.get(address), searched, stopped, following)
 

@@ -25,6 +25,7 @@ from hourhand.model import (
     Status,
     Subscription,
     changed,
+    covers,
     new_stamp,
 )
 from hourhand.records import notes
@@ -36,7 +37,7 @@ from hourhand.records.writes import update, write
 from hourhand.service.subscriptions.drafts import Draft, parse_key, parse_tenant
 from hourhand.service.subscriptions.handover import (
     AddressOptedOut,
-    Hashed,
+    HashedNote,
     OptedOut,
     Progress,
     Standalone,
@@ -77,7 +78,7 @@ def take(engine: Engine, record: Standalone) -> None:
         if record.address:
             follow_indexed(engine, scope, parse_address(record.address), by=Actor.IMPORT)
         return
-    if isinstance(record, Hashed):
+    if isinstance(record, HashedNote):
         engine.hashed.tie()
         new = _note_of(record)
     else:
@@ -107,7 +108,7 @@ def _other_seed() -> HourhandError:
     )
 
 
-def _note_of(record: Hashed) -> Note:
+def _note_of(record: HashedNote) -> Note:
     fields = record.value | {"expires_at": record.expires_at, "stamp": new_stamp()}
     note = from_fields(Note, NoteKey(record.kind, record.name), fields)
     if isinstance(note, Remnant) and not 0 <= note.revision < 2**53:
@@ -131,7 +132,7 @@ def record_done(engine: Engine, exported: Sequence[tuple[Draft, Progress]]) -> N
                 due_at=due_at,
                 wake_at=due_at,
             )
-            rows[key] = settled(engine, row, State.SKIPPED, Reason.SENT_ELSEWHERE, now)
+            rows[key] = settled(engine.settings, row, State.SKIPPED, Reason.SENT_ELSEWHERE, now)
     write(engine.store.deliveries, [(None, row) for row in rows.values()])
 
 
@@ -139,7 +140,7 @@ def without_known_last_sent(engine: Engine, draft: Draft, stored: Subscription) 
     """An export's `last_sent` is no news to the store whose ledger it was read from."""
     if draft.last_sent and draft.last_sent != stored.last_sent:
         known, _ = progress_of(engine, stored, engine.clock.now())
-        if known and known >= draft.last_sent:
+        if covers(known, draft.last_sent):
             return msgspec.structs.replace(draft, last_sent=None)
     return draft
 

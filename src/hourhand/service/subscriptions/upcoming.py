@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.owing import has_had_its_turn
 from hourhand.dispatch.replan import ZONE_SPREAD, after_last_sent
 from hourhand.errors import HourhandError
-from hourhand.model import Reason, State, Subscription
+from hourhand.model import Subscription
 
 
 class Coming(NamedTuple):
@@ -24,8 +25,7 @@ def upcoming(engine: Engine, subscription: Subscription, count: int) -> list[Com
     taken = {
         (row.key.local_date, row.key.slot)
         for row in engine.store.ledger(subscription.key, (now - ZONE_SPREAD).date())
-        if not (row.open or row.key.request)
-        and (row.state is not State.CANCELLED or row.reason is Reason.OPERATOR)
+        if has_had_its_turn(row) and not row.key.request
     }
     with suppress(HourhandError):  # The schedule cannot be read, or its holiday data ends.
         schedule = Schedule.load(subscription.schedule)

@@ -30,7 +30,7 @@ TICK_PATH = "/tick"
 RETRY_SECONDS = 2
 _PARAMETER = re.compile(r"\{(\w+)\}")
 
-Event = dict[str, Any]
+Payload = dict[str, Any]
 Answer = Response[Any]
 Handler = Callable[..., Answer]
 
@@ -54,7 +54,7 @@ class Api:
         self._host = host
         self._thread = threading.local()
 
-    def __call__(self, event: Event) -> Event:
+    def __call__(self, event: Payload) -> Payload:
         # Powertools keeps the request in a class attribute, which threads would overwrite. Each
         # thread has a resolver of its own, whose instance attribute hides that one.
         if not hasattr(self._thread, "resolver"):

@@ -15,7 +15,7 @@ from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.tick import tick
 from hourhand.secrets import Secrets
-from hourhand.web.api.app import Api, Event, Host
+from hourhand.web.api.app import Api, Host, Payload
 from hourhand.web.api.problems import HttpError
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def application(
     return serve
 
 
-def _event(environ: WSGIEnvironment) -> Event:
+def _event(environ: WSGIEnvironment) -> Payload:
     headers = {
         name.removeprefix("HTTP_").replace("_", "-").lower(): value
         for name, value in environ.items()

@@ -13,6 +13,7 @@ from hourhand.reports.rendered import Rendered, read_message
 from hourhand.service import deliveries
 from hourhand.service.deliveries import actions
 from hourhand.service.deliveries.actions import Action
+from hourhand.service.deliveries.copies import kept_copy
 from hourhand.service.deliveries.explain import explain
 from hourhand.web.console.context import engine, named_subscription
 from hourhand.web.console.views import link, page
@@ -93,7 +94,7 @@ def attachment(index: int) -> Response:
 
 
 def _kept(row: Delivery) -> Rendered | None:
-    body = engine().artifacts.get(row.key, engine().clock.now()) if row.artifact else None
+    body = kept_copy(engine(), row)
     return None if body is None else read_message(body)
 
 

@@ -5,9 +5,8 @@ from werkzeug import Response
 
 from hourhand.errors import ConflictError, NotFoundError
 from hourhand.model import Reason
-from hourhand.records.counts import added
 from hourhand.service.health import switch, trends
-from hourhand.service.health.status import status
+from hourhand.service.health.status import needing_attention, status
 from hourhand.service.subscriptions.forecast import Forecast
 from hourhand.web.console import charts
 from hourhand.web.console.context import engine
@@ -24,7 +23,7 @@ def show() -> str:
     return page(
         "overview.html",
         health=health,
-        attention=added([report.attention for report in health.reports]),
+        attention=needing_attention(health),
         halts=[hold for hold in health.holds if hold.reason is Reason.HALTED],
         reports=engine().reports,
         lateness=charts.lateness(hours),

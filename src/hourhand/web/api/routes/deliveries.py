@@ -5,6 +5,7 @@ from hourhand.errors import HourhandError, NotFoundError
 from hourhand.model import DeliveryKey, State
 from hourhand.service import deliveries
 from hourhand.service.deliveries import actions
+from hourhand.service.deliveries.copies import kept_copy
 from hourhand.service.deliveries.finding import Selection
 from hourhand.service.deliveries.send_now import send_now
 from hourhand.service.subscriptions.drafts import parse_account
@@ -56,7 +57,7 @@ def get_delivery(engine: Engine, query: inputs.ByKey) -> Delivery:
 def get_artifact(engine: Engine, query: inputs.ArtifactQuery) -> ArtifactPart:
     """Read, in parts, the copy of what a delivery sent."""
     row = deliveries.get(engine, DeliveryKey.parse(query.key))
-    if (body := engine.artifacts.get(row.key, engine.clock.now())) is None:
+    if (body := kept_copy(engine, row)) is None:
         raise NotFoundError(
             f"No copy of {query.key!r} is kept. A report keeps them for its `keep_for`.",
             field="key",

@@ -1,0 +1,201 @@
+"""A delivery: the ledger's row of one occurrence."""
+
+from datetime import date, datetime
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from hourhand.calendar.periods import Bounds, PeriodKind
+from hourhand.model.keys import DeliveryKey
+from hourhand.model.stamps import Instant, new_stamp
+
+OUTBOX = "outbox"
+"""The `via` of a mail that was written to a file, and so reached nobody."""
+OUTBOX_ID_GLOB = "[0-9a-f]" * 21
+"""The outbox's `provider_id`, which tells its rows from others where no `via` was recorded."""
+
+TENANT_HALTED = "Its tenant is halted."
+"""The `detail` of a row that waits for its tenant's halt."""
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    CLAIMED = "claimed"
+    SENDING = "sending"
+    SENT = "sent"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+
+
+OPEN_STATES = frozenset({State.PENDING, State.CLAIMED, State.SENDING})
+
+
+class Reason(StrEnum):
+    """Why a delivery is in its state."""
+
+    # skipped
+    SUPERSEDED = "superseded"
+    EXPIRED = "expired"
+    BEFORE_CUTOFF = "before_cutoff"
+    NOTHING_TO_SAY = "nothing_to_say"
+    SUPPRESSED = "suppressed"
+    SHADOW = "shadow"
+    NOT_ALLOWLISTED = "not_allowlisted"
+    # cancelled
+    PAUSED = "paused"
+    UNSUBSCRIBED = "unsubscribed"
+    DELETED = "deleted"
+    RESCHEDULED = "rescheduled"
+    SENT_ELSEWHERE = "sent_elsewhere"
+    OPERATOR = "operator"
+    # pending and waiting, or failed once the retries have run out
+    PROVIDER_ERROR = "provider_error"
+    REPORT_ERROR = "report_error"
+    WORKER_LOST = "worker_lost"
+    # pending and waiting, for as long as it takes
+    THROTTLED = "throttled"
+    HALTED = "halted"
+    PROVIDER_DOWN = "provider_down"
+    DAILY_CAP = "daily_cap"
+    # failed
+    REJECTED = "rejected"
+    REPORT_REMOVED = "report_removed"
+    # unknown
+    NO_ANSWER = "no_answer"
+    # sent, and then
+    BOUNCED = "bounced"
+    COMPLAINED = "complained"
+
+
+class Origin(StrEnum):
+    """Who asked for a delivery. All but `schedule` are exempt from the catch-up policy."""
+
+    SCHEDULE = "schedule"
+    BACKFILL = "backfill"
+    RETRY = "retry"
+    RESEND = "resend"
+    SEND_NOW = "send_now"
+
+
+class Lane(StrEnum):
+    """The parts of the ledger's sparse index, each ordered by `wake_at`."""
+
+    QUEUED = "queued"
+    """Open, with a job in the queue or in a worker's hands."""
+    WAITING = "waiting"
+    """Pending with no job: the tick enqueues it at `next_attempt_at`."""
+    ATTENTION = "attention"
+    """Failed or unknown."""
+
+
+class Identity(NamedTuple):
+    """Which of a subscription's occurrences this is, on whatever date business days put it."""
+
+    anchor: date
+    counted: bool
+    slot: int
+
+
+class Delivery(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The ledger row of one occurrence. It holds no address and no content."""
+
+    key: DeliveryKey
+    state: State = State.PENDING
+    reason: Reason | None = None
+    detail: str = ""
+    origin: Origin = Origin.SCHEDULE
+    revision: int
+    tenant: str = ""
+    zone: str
+    anchor: date | None = None
+    """The date that the rule names, where business days moved it to another."""
+    counted: bool = False
+    """Its anchor stands for a month's n-th business day."""
+    adjustment: Literal["gap", "fold"] | None = None
+    due_at: Instant
+    ready_at: Instant | None = None
+    """Set where it could not have gone out at `due_at`: after an edit, or an operator's request."""
+    period_kind: PeriodKind = "schedule"
+    """The report's `period` when it was staged."""
+    period_start_at: Instant | None = None
+    """None in a digest that has not been claimed, and in a row from format 1."""
+    period_end_at: Instant | None = None
+    unanswered: bool = False
+    """A try got no answer, so it may have arrived, whatever became of the row since."""
+    wake_at: Instant
+    """The sparse index's key. A claim leaves it alone, which saves two write units."""
+    next_attempt_at: Instant | None = None
+    attempts: int = 0
+    failing_since: Instant | None = None
+    refused_since: Instant | None = None
+    """When the first try that the provider refused began. Such a row waits as `rejected`."""
+    alone: bool = False
+    """Its worker died while fetching its data, so it is next tried with nothing beside it."""
+    token: int = 0
+    """Names the latest claim."""
+    lease_until: Instant | None = None
+    started_at: Instant | None = None
+    accepted_at: Instant | None = None
+    delivered_at: Instant | None = None
+    settled_at: Instant | None = None
+    expires_at: Instant | None = None
+    version: str = ""
+    provider_id: str = ""
+    via: str = ""
+    """As in `Outcome`."""
+    artifact: bool = False
+    stamp: int = field(default_factory=new_stamp)
+    unknown: dict[str, Any] = {}
+
+    @property
+    def open(self) -> bool:
+        return self.state in OPEN_STATES
+
+    @property
+    def went_via(self) -> str:
+        """`via`, or what can be told of it in a row from before it was recorded."""
+        return self.via or (OUTBOX if fnmatchcase(self.provider_id, OUTBOX_ID_GLOB) else "")
+
+    @property
+    def period(self) -> Bounds | None:
+        start_at, end_at = self.period_start_at, self.period_end_at
+        return Bounds(start_at, end_at) if start_at and end_at else None
+
+    @property
+    def is_digest(self) -> bool:
+        return self.period_kind == "since_last_sent"
+
+    @property
+    def nominal_date(self) -> date:
+        return self.anchor or self.key.local_date
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.nominal_date, self.counted, self.key.slot)
+
+    @property
+    def waits_for_tenant(self) -> bool:
+        """Its `wake_at` then only keeps it out of the tick's way. It may go from `due_at` on."""
+        return self.detail == TENANT_HALTED and self.lane is Lane.WAITING
+
+    @property
+    def next_try_at(self) -> datetime | None:
+        """When a row that was put off goes on, whether or not the tick has given it a job yet."""
+        if self.waits_for_tenant:
+            return None
+        return self.wake_at if self.state is State.PENDING and self.reason else self.next_attempt_at
+
+    @property
+    def late_from(self) -> datetime:
+        """The instant that lateness and expiry are measured from."""
+        return self.ready_at or self.due_at
+
+    @property
+    def lane(self) -> Lane | None:
+        if self.state in OPEN_STATES:
+            return Lane.WAITING if self.next_attempt_at else Lane.QUEUED
+        return Lane.ATTENTION if self.state in (State.FAILED, State.UNKNOWN) else None

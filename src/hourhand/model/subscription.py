@@ -1,0 +1,187 @@
+"""A subscription, and the revisions that its history keeps."""
+
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from hourhand.model.keys import SubscriptionKey
+from hourhand.model.stamps import Instant, new_stamp
+
+FURTHEST_CUT_OVER = timedelta(days=90)
+"""How far ahead a `cutoff` or a `last_sent` can lie. Any further is taken for a mistyped year."""
+
+
+class Status(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    UNSUBSCRIBED = "unsubscribed"
+
+
+FIRMNESS = {Status.ACTIVE: 0, Status.PAUSED: 1, Status.UNSUBSCRIBED: 2}
+
+
+class Actor(StrEnum):
+    """Who changed a subscription."""
+
+    API = "api"
+    IMPORT = "import"
+    OPERATOR = "operator"
+    """Through a command or the console."""
+    RECIPIENT = "recipient"
+    PROVIDER = "provider"
+    """A webhook's receiver, which answered that it is gone."""
+
+
+class Cursor(NamedTuple):
+    """An occurrence in local terms, which new zone or holiday data cannot move."""
+
+    anchor: date
+    local_time: time
+
+
+class Carried(NamedTuple):
+    """An occurrence that was already past when its schedule was edited, and that still counts."""
+
+    due_at: datetime
+    local_date: date
+    slot: int
+    moved: tuple[int, ...] = ()
+    """The slots of that date that the edit moved into the past, if this is the latest of them."""
+
+
+class Event(Struct, frozen=True):
+    """News for the team's backend. It is published at least once, always under the same id."""
+
+    id: str
+    type: str
+    occurred_at: datetime
+    data: dict[str, Any]
+
+
+def covers(last_sent: date | None, local_date: date) -> bool:
+    """Whether another system has sent that date, so that it must not go out from here."""
+    return last_sent is not None and local_date <= last_sent
+
+
+class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields of a subscription that users set, and that its history keeps."""
+
+    to: str = ""
+    name: str = ""
+    tenant: str = ""
+    locale: str = ""
+    params: dict[str, Any] = {}
+    schedule: str
+    status: Status = Status.ACTIVE
+    paused_by_team: bool = False
+    deleted: bool = False
+    last_sent: date | None = None
+    chosen: tuple[str, ...] = ()
+
+
+class Revision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A subscription from one change to the next."""
+
+    number: int
+    terms: Terms
+    by: Actor | None = None
+    """Who made it. None if that was not recorded."""
+    since: Instant
+    until: Instant | None = None
+    """None for the present one."""
+    owes_since: Instant
+    carried: tuple[Carried, ...] = ()
+    address_digest: str = ""
+    """A keyed hash of `terms.to`, if the next revision had another. It outlasts a delete."""
+
+
+class Unfiled(Struct, frozen=True, omit_defaults=True):
+    """What one change has yet to put among the notes."""
+
+    ended: Revision
+    event: Event | None = None
+    deletes: bool = False
+    """The address, name and params are to be taken out of all earlier history."""
+
+
+class Subscription(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    key: SubscriptionKey
+    to: str
+    name: str = ""
+    tenant: str = ""
+    """The customer that the recipient belongs to."""
+    locale: str = ""
+    params: dict[str, Any] = {}
+    schedule: str
+    """`Schedule.dump()`. Kept as text, so that one that no longer loads cannot break a page."""
+    status: Status = Status.ACTIVE
+    paused_by_team: bool = False
+    """The recipient cannot start it again, even by way of an unsubscribe."""
+    has_paused: bool = False
+    """The recipient has resumed from their own pause, and no save has said `active` since."""
+    paused_for: str = ""
+    """Once deleted in its recipient's own pause: the keyed hash of their address."""
+    opt_out: str = ""
+    """The name of the opt-out note that unsubscribed it. Empty if it has an opt-out of its own."""
+    was_paused: bool = False
+    """It was paused when `opt_out` came, and will be again if that is undone."""
+    old_links: str = ""
+    """Whose its format 1 links are: `Person.text`, `NOBODY`, or if empty the present address's."""
+    deleted: bool = False
+    """A deleted subscription stays, without its address, to keep its revision and any opt-out."""
+    revision: int = 1
+    """Rises with every change by a user, and never with the cursor."""
+    first_revision: int = 1
+    """The revision that it was created with, which is higher after an erase."""
+    active_from: int = 1
+    """The revision of the latest create or resume. Rows staged before it are void."""
+    changed_at: Instant
+    changed_by: Actor | None = None
+    """None if it was last changed before this was recorded."""
+    owes_since: Instant
+    """The latest create, resume or change of schedule: today's calendar holds from here on."""
+    cursor: Cursor | None = None
+    """The next occurrence to stage."""
+    owed: tuple[Cursor, ...] = ()
+    """Occurrences that an edit moved into the past, to be staged at once."""
+    carried: tuple[Carried, ...] = ()
+    """Stands in for the calendar up to `owes_since`, which has times that were never owed."""
+    next_due_at: Instant | None = None
+    """The cursor's instant or, while set aside, when to look again."""
+    last_sent: date | None = None
+    """Dates up to this one were sent by another system."""
+    chosen: tuple[str, ...] = ()
+    """Schedule fields that the recipient set, which a plain save leaves alone."""
+    period_end_at: Instant | None = None
+    """The last end: of the latest period staged or, under `since_last_sent`, known to be sent."""
+    period_floor_at: Instant | None = None
+    """No period that is still to be sent starts before this."""
+    periods_restart: bool = False
+    """Nothing is staged since a create or a resume, so the next period has its usual length."""
+    doubt_until: Instant | None = None
+    """A period that starts by this instant is checked against the ledger before it is sent."""
+    check_at: Instant | None = None
+    """When the tick next reads its ledger, to bring the last end or `finished_at` up to date."""
+    finished_at: Instant | None = None
+    """When it was found to have no occurrence left and no open delivery."""
+    unfiled: tuple[Unfiled, ...] = ()
+    """History and events, written in the swap that made them so that a crash loses neither."""
+    problem: str = ""
+    """Why it is set aside."""
+    problem_since: Instant | None = None
+    expires_at: Instant | None = None
+    stamp: int = field(default_factory=new_stamp)
+    unknown: dict[str, Any] = {}
+    """Fields that a later version wrote. They are stored again as they were."""
+
+    @property
+    def look_at(self) -> datetime | None:
+        """When the tick must next look at it: the due index's key."""
+        file_at = self.changed_at if self.unfiled else None
+        return min(filter(None, (self.next_due_at, self.check_at, file_at)), default=None)
+
+    @property
+    def active(self) -> bool:
+        return self.status is Status.ACTIVE and not self.deleted

@@ -1,0 +1,9 @@
+"""The kept copy of what a delivery sent."""
+
+from hourhand.dispatch.engine import Engine
+from hourhand.model import Delivery
+
+
+def kept_copy(engine: Engine, row: Delivery) -> bytes | None:
+    """None if its report keeps none, or it has expired."""
+    return engine.artifacts.get(row.key, engine.clock.now()) if row.artifact else None
