@@ -27,7 +27,7 @@ def taken_by_a_worker_that_dies(world, *steps):
         world.engine.settings, old, world.engine.reports["daily"], world.clock.now()
     )
     for step in steps:
-        new = step(world.engine, new, world.clock.now())
+        new = step(world.engine.settings, new, world.clock.now())
     world.engine.store.deliveries.swap([(old, new)])
     return world.until("01-04 09:15")
 

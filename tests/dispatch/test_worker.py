@@ -99,12 +99,13 @@ def test_one_mark_that_the_store_refuses_costs_the_other_nine_nothing(store, tmp
 
     def refuse(*arguments):
         changes = arguments[0] if store == "sqlite" else [arguments]
-        if any(new.key == keys[3] for _, new in changes):
+        if refusing and any(new.key == keys[3] for _, new in changes):
             raise ConnectionError
 
-    with monkeypatch.context() as patch:
-        watch(patch, table, write, before=refuse)
-        assert world.deliver(keys, LATER).failed == {keys[3]}
+    refusing = True
+    watch(monkeypatch, table, write, before=refuse)
+    assert world.deliver(keys, LATER).failed == {keys[3]}
+    refusing = False
     assert Counter(world.outcomes) == {"01-04 sent": 9, "01-04 pending": 1}
 
     assert world.until("01-04 09:01").outcomes == ["01-04 sent"] * 10
