@@ -129,4 +129,6 @@ def test_history_filters_by_account_report_state_and_dates(demo):
     days = found("1002", "--from", "2027-03-13", "--until", "2027-03-14")
     assert days == [("1002", "2027-03-13"), ("1002", "2027-03-14")]
     late = Cli(demo[1]).ok("history", "1002", "--from", "2027-03-22", "--until", "2027-03-22")
-    assert late.stdout.split()[-5:] == ["sent", "2027-03-22", "12:00:00", "19h30m", "outbox"]
+    assert " ".join(late.stdout.split()).endswith(
+        "sent 2027-03-22 12:00:00 2027-03-21 04:00 to 2027-03-22 04:00 19h30m outbox"
+    )

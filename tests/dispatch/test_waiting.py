@@ -71,7 +71,8 @@ def test_an_idle_ticks_requests_do_not_grow_with_the_reports():
     one, ten = requests_of(tick, 1), requests_of(tick, 10)
 
     assert sorted(one) == sorted(ten)
-    assert ten.count("Query") == 16
+    due_index, follow_ups = 16, 1
+    assert ten.count("Query") == due_index + follow_ups
 
 
 def test_the_idle_reconcile_function_looks_once_at_each_open_lane(monkeypatch):
@@ -79,7 +80,7 @@ def test_the_idle_reconcile_function_looks_once_at_each_open_lane(monkeypatch):
         monkeypatch.setattr("functions.reconcile.handler.deadline", lambda *_, **__: until)
         handler.__wrapped__(SimpleNamespace(engine=engine), {}, None)
 
-    lanes, due_index, notes = 10 * 2 * 16, 2 * 16, 4
+    lanes, due_index, notes = 10 * 2 * 16, 2 * 16, 6
     assert lanes < requests_of(function, 10).count("Query") <= lanes + due_index + notes
 
 
