@@ -1,16 +1,19 @@
 """A subscription with nothing left is finished, and then gone."""
 
 import io
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
+from hourhand.dispatch import tick
 from hourhand.dispatch.reconcile import reconcile
 from hourhand.dispatch.revise import unsubscribe
 from hourhand.errors import NotFoundError
 from hourhand.model import Actor, Answer
+from hourhand.records.history import account_notes
 from hourhand.service import subscriptions
 from hourhand.service.deliveries.actions import Action, act_on
+from hourhand.service.subscriptions.log import log
 from hourhand.service.views import subscription_view
 from hourhand.transfer.exporter import export_rows, write_csv
 from hourhand.transfer.importer import Options, import_file
@@ -169,6 +172,63 @@ def test_its_export_imports_again_here_and_elsewhere_with_no_mail():
 
     assert (here.bad, here.unchanged, there.bad, there.finished) == (0, 2, 0, 1)
     assert (world.until("01-06 00:00").sent, other.until("01-06 00:00").sent) == (["01-04"], [])
+
+
+def test_a_list_that_is_imported_every_night_still_imports_once_its_one_off_is_removed():
+    world = fired().until("01-13 00:00")
+    head = "account,report,to,zone,every,at,start\nb,daily,b@example.com,UTC,day,09:00,\n"
+    row = "a1,daily,a1@example.com,UTC,once,09:00,2027-"
+
+    assert load(world, f"{head}{row}01-12").bad == 1
+    summary = load(world, f"{head}{row}01-04", sync=True)
+
+    assert (summary.bad, summary.finished, summary.created) == (0, 1, 1)
+
+
+@on_each_store
+def test_its_removal_is_a_change_of_its_own_and_takes_the_address_out_of_history(kind, tmp_path):
+    world = fired(kind, tmp_path)
+    unsubscribe(world.until("01-08 00:00").engine, KEY, by=Actor.PROVIDER)
+
+    changes = log(world.until("01-13 00:00").engine, "a1")
+
+    assert [(each.action, each.by) for each in changes[1:]] == [
+        ("unsubscribed", Actor.PROVIDER),
+        ("deleted", None),
+    ]
+    assert changes[-1].changed_at > at("01-11 09:00")
+    assert "a1@" not in str(account_notes(world.engine.store, "a1"))
+
+
+def test_the_checks_of_a_burst_of_one_offs_hold_up_no_later_mail(monkeypatch):
+    monkeypatch.setattr(tick, "PAGE", 10)
+    world = Reporting()
+    world.save_many(60, "once", **ONCE)
+    world.save(at="09:12")
+    store, clock = world.until("01-04 09:00:30").engine.store, world.clock
+    read = store.ledger
+
+    def slowly(*arguments):
+        clock.advance_to(clock.now() + timedelta(seconds=5))
+        return read(*arguments)
+
+    clock.advance_to(at("01-04 09:03"))
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "ledger", slowly)
+        tick.tick(world.engine, at("01-04 09:04"))
+
+    assert (len(read(KEY, date.min)), tick.watermark(store)) == (1, at("01-04 09:03"))
+    listed = subscriptions.listing(world.until("01-05 00:00").engine)
+    assert sum(each.finished_at is not None for each in listed) == 60
+
+
+def test_the_checks_of_digests_do_not_all_come_at_once():
+    world = Reporting(period="since_last_sent")
+    world.save_many(20)
+
+    listed = subscriptions.listing(world.until("01-04 08:55").engine)
+
+    assert len({each.check_at.hour for each in listed}) > 5
 
 
 def test_a_sync_does_not_miss_a_finished_one():

@@ -1,12 +1,18 @@
-"""The tick reads a ledger to save the last end before rows expire, and to find what is finished."""
+"""Checks: the few times that the tick reads a subscription's ledger.
 
-from collections.abc import Collection
+A check saves where its last period ended before the rows that say so expire, marks it as finished
+once nothing is open, or removes it a retention later. `watch` sets `check_at`, and a plain
+recurring subscription never has one.
+"""
+
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 
 from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import rewrite
+from hourhand.dispatch.filing import with_removal
 from hourhand.dispatch.periods import (
     FOLD_AFTER,
     earliest,
@@ -19,6 +25,7 @@ from hourhand.dispatch.watch import (
     checked_by,
     is_spent,
     removal_at,
+    share_of,
     unfinished,
     watched,
 )
@@ -30,29 +37,54 @@ from hourhand.records.writes import read_apart, written
 
 AT_ONCE = 50
 WHILE_OPEN = timedelta(minutes=15)
+PUT_OFF_WITHIN = timedelta(hours=12)
 UNTIL_TRUSTED = timedelta(hours=6)
 TO_OPEN_A_ROW = timedelta(minutes=15)
 """Longer than any caller of `keep_for_rows` takes to write its rows."""
 
 
+def due_for_check(engine: Engine, subscriptions: Iterable[Subscription]) -> list[Subscription]:
+    until = engine.clock.now() + engine.settings.look_ahead
+    return [each for each in subscriptions if each.check_at and each.check_at <= until]
+
+
 def check(engine: Engine, subscriptions: list[Subscription], deadline: datetime) -> None:
-    """Those whose `check_at` has come. One that is not reached, or loses its write, stays due."""
-    table, until = engine.store.subscriptions, engine.clock.now() + engine.settings.look_ahead
+    """Check those that are due for it. One that is not reached, or loses its write, stays due.
 
-    def is_due(subscription: Subscription) -> bool:
-        return subscription.check_at is not None and subscription.check_at <= until
-
-    due = [each.key for each in subscriptions if is_due(each)]
+    Call it after staging. It uses half of the time that is left, as retries are more urgent too.
+    """
+    table, due = engine.store.subscriptions, due_for_check(engine, subscriptions)
+    deadline -= (deadline - engine.clock.now()) / 2
     for first in range(0, len(due), AT_ONCE):
         if (now := engine.clock.now()) >= deadline:
             return
-        batch = filter(is_due, read_apart(table, due[first : first + AT_ONCE]).found.values())
+        stored = read_apart(table, [each.key for each in due[first : first + AT_ONCE]]).found
+        batch = due_for_check(engine, stored.values())
         written(table, [(each, changed(_checked(engine, each, now))) for each in batch])
 
 
+def put_off_checks(engine: Engine, subscriptions: list[Subscription]) -> None:
+    """Spread these checks over the coming hours, without reading any ledger.
+
+    Checks share the due index with staging, and overdue ones sort first. Left there, those of a
+    burst of one-off mails would hold up all the mail that is due after them.
+    """
+    now = engine.clock.now()
+
+    def later(old: Subscription) -> Subscription:
+        when = now + WHILE_OPEN + share_of(PUT_OFF_WITHIN, old.key)
+        return changed(checked_by(engine.settings, replace(old, check_at=None), when))
+
+    if subscriptions:
+        written(engine.store.subscriptions, [(each, later(each)) for each in subscriptions])
+
+
 def keep_for_rows(engine: Engine, rows: Collection[Delivery]) -> None:
-    """Call before opening these rows: it is not finished while they are open, and they may move
-    its last end. The write also defeats a check that has just found nothing open."""
+    """Call before an operator's action opens these rows, to have their subscriptions checked again.
+
+    A subscription is not finished while a row is open, and a digest that is sent moves its last
+    end. This write also makes a check fail that has just found nothing open.
+    """
     table, now = engine.store.subscriptions, engine.clock.now()
     digests = {row.key.subscription for row in rows if row.is_digest and not row.key.request}
 
@@ -89,13 +121,14 @@ def _checked(engine: Engine, subscription: Subscription, now: datetime) -> Subsc
 
 
 def _with_last_end(engine: Engine, subscription: Subscription, now: datetime) -> Subscription:
+    """Copy the last end from the ledger, and look again later if rows may yet move it."""
     stored = subscription.period_end_at
     rows = rows_from(engine.store, subscription.key, earliest(stored, now))
     unsure = any(may_be_settled(row, now) for row in rows)
     until = subscription.doubt_until
     open_rows = [row for row in rows if row.open]
     if end := settled_end(rows, now):
-        # What staging gave to rows that are still to go stands.
+        # Staging has moved the stored end past the open rows, so do not take it back.
         end = latest(end, stored if open_rows else subscription.period_floor_at)
         subscription = replace(subscription, period_end_at=end)
     if unsure or any(until and (row.period_start_at or row.due_at) <= until for row in open_rows):
@@ -104,8 +137,10 @@ def _with_last_end(engine: Engine, subscription: Subscription, now: datetime) ->
 
 
 def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) -> Subscription:
-    """Deleted as a user would delete it. A store can take days to drop what has expired, and must
-    keep an opt-out, but from here on nothing shows it and its address is gone."""
+    """Delete a finished subscription once its retention is over.
+
+    Its expiry is not enough: DynamoDB can take days to drop an item, and one with an opt-out stays.
+    """
     subscription = watched(engine, subscription, now)
     when = removal_at(engine, subscription)
     if when is None or when > now:
@@ -115,8 +150,11 @@ def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) 
         return checked_by(
             engine.settings, replace(subscription, check_at=None), now + UNTIL_TRUSTED
         )
-    return replace(
+    removed = replace(
         subscription,
+        revision=subscription.revision + 1,
+        changed_at=now,
+        changed_by=None,
         deleted=True,
         to="",
         name="",
@@ -127,3 +165,6 @@ def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) 
         finished_at=None,
         check_at=None,
     )
+    # Most were last changed over a retention ago, and so have no history left to keep or to clean.
+    recent = subscription.changed_at > now - engine.settings.retention
+    return with_removal(subscription, removed) if recent or not removed.expires_at else removed

@@ -13,7 +13,16 @@ from msgspec.structs import replace
 
 from hourhand.dispatch.events import event_note, subscription_event
 from hourhand.dispatch.failures import Failures, rewrite
-from hourhand.model import Note, Status, Subscription, SubscriptionKey, Unfiled, changed
+from hourhand.model import (
+    Event,
+    Note,
+    Revision,
+    Status,
+    Subscription,
+    SubscriptionKey,
+    Unfiled,
+    changed,
+)
 from hourhand.ports import Store
 from hourhand.records.hashed import Hashed, address_text
 from hourhand.records.history import (
@@ -40,6 +49,17 @@ def with_history(
     if old.to and old.to != new.to:
         ended = replace(ended, address_digest=hashed.digest(address_text(old.to)))
     event = subscription_event(old, new) if publishes_events else None
+    return _holding(old, new, ended, event)
+
+
+def with_removal(old: Subscription, new: Subscription) -> Subscription:
+    """The same for a finished one that the tick deletes. The tick has no secret to hash with."""
+    return _holding(old, new, replace(present_revision(old), until=new.changed_at), None)
+
+
+def _holding(
+    old: Subscription, new: Subscription, ended: Revision, event: Event | None
+) -> Subscription:
     deletes = new.deleted and not old.deleted
     unfiled = (*old.unfiled, Unfiled(ended, event, deletes))
     if deletes:

@@ -16,7 +16,7 @@ from hourhand.dispatch.owing import owed_occurrences, position, replaceable
 from hourhand.dispatch.periods import FOLD_AFTER, Chain, period_kept
 from hourhand.dispatch.review import without_floods
 from hourhand.dispatch.transitions import restaged, staged
-from hourhand.dispatch.watch import checked_by, watched
+from hourhand.dispatch.watch import checked_by, share_of, watched
 from hourhand.model import (
     Delivery,
     Lane,
@@ -166,7 +166,8 @@ def _plan(
         problem_since=None,
     )
     if policy.period == "since_last_sent":
-        advanced = checked_by(engine.settings, advanced, now + FOLD_AFTER)
+        check_at = now + FOLD_AFTER - share_of(FOLD_AFTER / 2, subscription.key)
+        advanced = checked_by(engine.settings, advanced, check_at)
     return advanced if next_due_at else watched(engine, advanced, until)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
-from hourhand.dispatch.checks import check
+from hourhand.dispatch.checks import check, due_for_check, put_off_checks
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.failures import Failures
 from hourhand.dispatch.filing import file_changes
@@ -64,9 +64,8 @@ def _scan(
     oldest = min([now, *(each.next_due_at or now for page in firsts for each in page.items)])
     engine.observer.measure(Measure.OLDEST_OVERDUE, (now - oldest).total_seconds())
     _move_watermark(engine, unfinished, now)
-    # Last, and in half of the time that is left: staging and retries are more urgent.
     quiet = [each for page in firsts if page.next is None for each in page.items]
-    check(engine, quiet, deadline - (deadline - engine.clock.now()) / 2)
+    check(engine, quiet, deadline)
 
 
 def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
@@ -82,13 +81,17 @@ def scan_shard(engine: Engine, shard: int, deadline: datetime) -> None:
         return
     try:
         due = partial(store.due, shard, now + engine.settings.look_ahead, limit=PAGE)
+        to_check: list[Subscription] = []
         with Failures() as failures:
             for items in pages(due):
                 with failures.kept():
                     if engine.clock.now() >= deadline or not _stage(engine, items, deadline):
                         return
-                    check(engine, items, deadline)
+                    to_check += due_for_check(engine, items)
+                    to_check, too_many = to_check[:PAGE], to_check[PAGE:]
+                    put_off_checks(engine, too_many)
         scanned_at = now
+        check(engine, to_check, deadline)
     finally:
         store.notes.swap([(lease, ShardScan(key=key, scanned_at=scanned_at))])
         engine.observer.flush()

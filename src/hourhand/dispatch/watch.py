@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.periods import earliest
 from hourhand.errors import HourhandError
-from hourhand.model import Settings, Status, Subscription
+from hourhand.model import Settings, Status, Subscription, SubscriptionKey
 from hourhand.records.leaps import SKEW
 
 SOON = timedelta(minutes=1)
@@ -18,10 +19,18 @@ _FOR_GOOD = datetime.max.replace(tzinfo=UTC)
 
 
 def checked_by(settings: Settings, subscription: Subscription, when: datetime) -> Subscription:
-    """The tick looks ahead, so the stored instant is later by that much."""
+    """With a check at `when`, unless it has an earlier one.
+
+    The tick takes all that is due within the look-ahead, so the stored instant is that much later.
+    """
     return replace(
         subscription, check_at=earliest(subscription.check_at, when + settings.look_ahead)
     )
+
+
+def share_of(span: timedelta, key: SubscriptionKey) -> timedelta:
+    """A part of `span` that differs from key to key, so that checks do not all come at once."""
+    return span * (crc32(repr(tuple(key)).encode()) / 2**32)
 
 
 def is_spent(subscription: Subscription, now: datetime) -> bool:
@@ -32,7 +41,11 @@ def is_spent(subscription: Subscription, now: datetime) -> bool:
 
 
 def removal_at(engine: Engine, subscription: Subscription) -> datetime | None:
-    """Release 0.1.0 would keep an expiry through an edit that gives it occurrences again."""
+    """When a finished subscription is to go. Never in format 1.
+
+    Release 0.1.0 may yet take such a store back. It would leave the expiry in place through an edit
+    that gives the subscription occurrences again, and so lose a live one.
+    """
     finished_at = subscription.finished_at
     return (
         finished_at + engine.settings.retention if finished_at and engine.store.format > 1 else None
@@ -64,7 +77,10 @@ def watched(engine: Engine, subscription: Subscription, now: datetime) -> Subscr
 
 
 def _still_runs(subscription: Subscription, now: datetime) -> datetime | None:
-    """An occurrence to come, a day or more away if there is one. None if the last has passed."""
+    """A time until which its schedule is sure to have occurrences. None if the last has passed.
+
+    It is a day or more away where possible, so that an hourly schedule is not checked every hour.
+    """
     with suppress(HourhandError):
         schedule = Schedule.load(subscription.schedule)
         if schedule.ends:

@@ -15,7 +15,6 @@ from hourhand.service.subscriptions.importing import (
     Entry,
     Intake,
     adds_choice,
-    is_finished,
     may_be_refused,
 )
 from hourhand.service.subscriptions.saving import Saved
@@ -160,7 +159,9 @@ class _Import:
             results, missed = self._intake.rehearse(entries, every_row=dry_run)
             self._summary.missed += missed
             for entry, result in results:
-                if isinstance(result, HourhandError) and not is_finished(entry, result):
+                if isinstance(result, HourhandError) and not self._intake.is_finished(
+                    entry, result
+                ):
                     self._refused.add(entry.draft.key)
                     self._summary.refuse(entry.line, result)
                 elif dry_run:
@@ -173,7 +174,7 @@ class _Import:
     def _count(self, entry: Entry, result: Saved | HourhandError) -> None:
         summary = self._summary
         if isinstance(result, HourhandError):
-            if is_finished(entry, result):
+            if self._intake.is_finished(entry, result):
                 summary.finished += 1
             else:
                 summary.refuse(entry.line, result)

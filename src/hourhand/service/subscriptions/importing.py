@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -77,6 +78,20 @@ class Intake:
         revise(engine, marks, by=Actor.IMPORT)
         return results
 
+    def is_finished(self, entry: Entry, error: HourhandError) -> bool:
+        """Whether a `once` that is refused as past is to be left out, and is no bad row.
+
+        So it is if it was exported, or is old enough to have been sent from here and removed: a
+        list that is imported every night still has its row.
+        """
+        schedule = entry.draft.schedule
+        if schedule.every != "once" or error.field != "start":
+            return False
+        removed_by = self.engine.clock.now() - self.engine.settings.retention
+        with suppress(HourhandError):  # Its date is beyond the holiday data.
+            return bool(entry.progress or schedule.latest(removed_by))
+        return False
+
     def _results(
         self, entries: Sequence[Entry], stored: Stored, *, dry_run: bool
     ) -> Iterator[tuple[Entry, Saved | HourhandError]]:
@@ -113,10 +128,6 @@ def may_be_refused(entry: Entry, stored: Stored, now: datetime) -> bool:
         or too_far_ahead(draft.last_sent, now)
         or bool(old and old.chosen)
     )
-
-
-def is_finished(entry: Entry, error: HourhandError) -> bool:
-    return bool(entry.progress) and entry.draft.schedule.every == "once" and error.field == "start"
 
 
 def adds_choice(entry: Entry, saved: Saved) -> bool:
