@@ -119,3 +119,9 @@ def test_odd_text_finds_nothing_or_is_refused(kind, tmp_path):
     for text, after in [(" ", None), ("a\nb", None), ("x" * 5000, None), ("ann", "nonsense")]:
         with pytest.raises(HourhandError):
             search(engine, text, after)
+
+
+def test_part_of_an_international_domain_is_found_as_people_write_it():
+    world = people()
+    world.save("9", to="eva@Bücher.example")
+    assert accounts(search(world.engine, "a@BÜCH")) == ["9"]

@@ -152,3 +152,21 @@ def test_the_client_lists_acts_halts_and_finds_by_tenant():
     found = client.find("ADA@example.com", tenant="acme")
     assert ([each.account for each in found.items], found.stopped) == (["a1"], "exact")
     assert "example" not in api.requests[-1][1]
+
+
+def test_a_retried_delivery_is_at_once_its_subscriptions_present_tenants():
+    world = World()
+    world.save(tenant="acme")
+    world.provider.answers(Answer.PERMANENT, at("01-04 09:01"))
+    world.until("01-04 09:02").edit(tenant="bolt")
+    client = InProcess(world).client
+    client.halt()
+
+    assert [row.tenant for row in client.act_on_many("retry", tenant="acme").done] == ["bolt"]
+    assert len(client.act_on_many("cancel", tenant="bolt").done) == 1
+
+
+def test_the_tenant_moves_no_other_column_of_an_export():
+    out = io.StringIO()
+    exporter.write_csv([], out)
+    assert out.getvalue().strip().endswith(",gap,fold,chosen_by_recipient,handover,tenant")

@@ -6,7 +6,10 @@ import pytest
 import urllib3
 
 from hourhand.client import ConflictError
-from hourhand.model import Answer
+from hourhand.model import Answer, stamp_text
+from hourhand.service.deliveries.actions import Action, act_on
+from hourhand.service.deliveries.backfill import backfill
+from hourhand.service.deliveries.finding import Selection
 from hourhand.service.health import switch
 from tests.support.cli import new_project
 from tests.support.operating import answered, on_each_store
@@ -138,3 +141,47 @@ def test_the_commands_take_a_revision_or_a_stamp(tmp_path):
     assert "halted it again" in cli.refused("unhalt", "--stamp", "0")
     assert cli.json("unsuppress", "a1@example.com", "--stamp", entry["stamp"])[0]["result"]
     assert cli.json("unhalt", "--stamp", halt["stamp"])[0]["result"] == "lifted"
+
+
+@on_each_store
+def test_a_backfill_is_refused_if_the_delivery_was_cancelled_again_since(kind, tmp_path):
+    world = World("01-04 08:58", store=new_store(kind, tmp_path))
+    world.save()
+    switch.halt(world.engine)
+    key = world.until("01-04 09:01").rows[0].key
+
+    def backfilled(seen):
+        [step] = backfill(world.engine, Selection(keys=(key,), stamps={key: stamp_text(seen)}))
+        return len(step.done), [each.outdated for each in step.refused]
+
+    first = act_on(world.engine, Action.CANCEL, key)
+    assert backfilled(first) == (1, [])
+    second = act_on(world.engine, Action.CANCEL, key)
+
+    assert (backfilled(first), world.rows) == ((0, [True]), [second])
+    assert backfilled(second) == (1, [])
+
+
+def test_a_dry_run_gives_the_stamps_with_which_to_do_just_that(tmp_path):
+    client = InProcess(silent("sqlite", tmp_path, 2)).client
+    planned = client.act_on_many("resend", all=True, dry_run=True).done
+
+    acted = client.act_on_many("resend", stamps={row.key: row.stamp for row in planned})
+
+    assert (len(acted.done), acted.refused) == (2, [])
+
+
+@pytest.mark.parametrize("action", ["delete", "send_now"])
+def test_a_repeat_after_a_lost_answer_is_not_refused_for_its_revision(action):
+    api = InProcess()
+    api.world.save()
+
+    def lose_the_answer(carry_out):
+        carry_out()
+        if action == "send_now":
+            api.world.edit(name="Ada")
+        raise urllib3.exceptions.ProtocolError("Connection aborted.")
+
+    api.faults.append(lose_the_answer)
+    getattr(api.client, action)("a1", "daily", revision=1)
+    assert (len(api.requests), len(api.world.rows)) == (2, action == "send_now")

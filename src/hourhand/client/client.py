@@ -188,7 +188,8 @@ class Client(SubscriptionCalls):
 
         def step(group: list[str] | None, after: str | None) -> Acted:
             seen = {key: stamps[key] for key in group or () if stamps and key in stamps}
-            request = {**body, "keys": group, "stamps": seen, "after": after}
+            # Release 0.1.0 refuses `stamps`, even empty.
+            request = {**body, "keys": group, "after": after} | ({"stamps": seen} if seen else {})
             path = f"deliveries/{action}"
             return self._transport.call("POST", path, Acted, body=request, repeatable=dry_run)
 

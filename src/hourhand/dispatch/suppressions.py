@@ -25,7 +25,7 @@ class Suppression(msgspec.Struct, frozen=True):
     """None once its account has been erased: only the hash that it is filed under remains."""
     reason: Cause
     suppressed_at: datetime
-    stamp: str
+    stamp: str = ""
 
 
 def suppress(

@@ -216,6 +216,7 @@ def reopened(row: Delivery, subscription: Subscription, origin: Origin, now: dat
         None,
         origin=origin,
         revision=subscription.revision,
+        tenant=subscription.tenant,
         ready_at=now,
         unanswered=row.unanswered or row.state is State.UNKNOWN,
         token=0,

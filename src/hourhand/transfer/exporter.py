@@ -18,6 +18,9 @@ from hourhand.transfer.columns import CHOSEN, HANDOVER
 
 Row = dict[str, Any]
 
+_COLUMNS = (*(name for name in FIELDS if name != "tenant"), CHOSEN, HANDOVER, "tenant")
+"""A new one goes last, since programs may read a CSV file by position."""
+
 
 def export_rows(engine: Engine) -> Iterator[Row]:
     return map(_row, export(engine))
@@ -31,7 +34,7 @@ def write_json_lines(rows: Iterable[Row], out: IO[str]) -> None:
 def write_csv(rows: Iterable[Row], out: IO[str]) -> None:
     """With a byte-order mark, without which Excel reads it in a legacy code page."""
     out.write("\ufeff")
-    writer = csv.DictWriter(out, (*FIELDS, CHOSEN, HANDOVER))
+    writer = csv.DictWriter(out, _COLUMNS)
     writer.writeheader()
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
 

@@ -187,7 +187,9 @@ def commit(
     After a crash in between, an opened row is a lost job, which reconcile finds.
     """
     if dry_run:
-        return [Tried(old, new, new) for old, new in changes]
+        # Under the stored stamps, so that the caller can go on to do just what was shown.
+        shown = [(old, replace(new, stamp=old.stamp) if old else new) for old, new in changes]
+        return [Tried(old, new, new) for old, new in shown]
     keep_for_rows(engine, [new for _, new in changes if new.open])
     tried = write(engine.store.deliveries, changes)
     if added := [new for old, new in changes if old is None]:

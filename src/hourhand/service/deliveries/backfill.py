@@ -18,6 +18,7 @@ from hourhand.service.deliveries.actions import (
     passed_over,
     why_covered,
     why_digested,
+    why_outdated,
     why_unsendable,
 )
 from hourhand.service.deliveries.calendars import (
@@ -149,6 +150,9 @@ class _Plan:
         return with_usual_period(schedule, policy.period, row) if policy else row
 
     def _propose(self, subscription: Subscription, old: Delivery | None, new: Delivery) -> None:
+        if old and (refusal := why_outdated(old, self._selection.stamps)):
+            self.refused.append(refusal)
+            return
         if why := self._why_not(subscription, new):
             self.refused.append(Refusal(new.key, why))
             return

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.overdue import Cause
-from hourhand.model import FORMAT_VERSION, Lane
+from hourhand.model import Lane
 from hourhand.ports import Store
 from hourhand.records.counts import NONE, Count, added, lane_count
 from hourhand.records.notes import LAYOUT
@@ -57,7 +57,7 @@ class Health(Struct, frozen=True):
     overdue: Count = NONE
     """Over all reports."""
     unpublished_events: Count = NONE
-    format: int = FORMAT_VERSION
+    format: int = 1
     """The store's. While it is 1, release 0.1.0 can take the store back."""
     migrating: str | None = None
     """On a stack, the table that a migration has reached."""

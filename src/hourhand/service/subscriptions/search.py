@@ -137,7 +137,12 @@ def _as_address(text: str) -> str:
 
 
 def _words(each: Subscription) -> str:
-    return _folded(f"{each.to}\n{each.name}\n{each.key.account}\n{each.key.label}\n{each.tenant}")
+    words = f"{each.to}\n{each.name}\n{each.key.account}\n{each.key.label}\n{each.tenant}"
+    if "xn--" in each.to:  # A domain is stored in ASCII, which is not how people type it.
+        mailbox, _, domain = each.to.rpartition("@")
+        with suppress(UnicodeError):
+            words += f"\n{mailbox}@{domain.encode().decode('idna')}"
+    return _folded(words)
 
 
 def _folded(text: str) -> str:

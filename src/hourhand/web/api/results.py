@@ -122,7 +122,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     started_at: datetime | None
     accepted_at: datetime | None
     delivered_at: datetime | None
-    via: str | None
+    via: str | None = None
     next_attempt_at: datetime | None
     zone: str
     adjustment: Adjustment
@@ -130,7 +130,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     version: str | None
     key: str
     id: str
-    stamp: str
+    stamp: str = ""
 
 
 class Requested(Delivery, frozen=True, kw_only=True):
