@@ -136,6 +136,9 @@ class Store(Protocol):
     def due(self, shard: int, until: datetime, after: str | None, limit: int) -> Page[Subscription]:
         """Subscriptions with `look_at` up to `until`, oldest first. May be stale."""
 
+    def indexes_addresses(self) -> bool:
+        """Until it does, a page of `by_address` is a stretch of the whole table."""
+
     def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
         """Subscriptions whose `to` is this, in any letter case. It may miss the latest writes."""
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pynamodb.exceptions import QueryError
 
 from hourhand.aws import migration, schema
+from hourhand.aws.attributes import Item
 from hourhand.aws.clients import Clients
 from hourhand.aws.items import (
     DeliveryItems,
@@ -86,26 +87,18 @@ class DynamoStore:
         tables = {name: getattr(self, name) for name in schema.TABLES}
         return migration.migrate(self.layout, tables, deadline)
 
-    def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
-        """It reads the whole table until that is migrated, and while the table lacks the index."""
+    def indexes_addresses(self) -> bool:
+        return self._address_entries("nobody", None, 1) is not None
 
+    def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
         def wanted(subscription: Subscription) -> bool:
             return subscription.to.lower() == address.lower()
 
         if not address:
             return Page([])
         table = self.subscriptions
-        if after is None:
-            by_index = migration.is_done(self.layout.recent, "subscriptions")
-        else:
-            by_index = not after.startswith(_SCANNING)
-        if by_index:
-            try:
-                page = table.indexed(schema.BY_ADDRESS, address_key(address), after, limit)
-                return Page(list(filter(wanted, table.fetch(page.items))), page.next)
-            except QueryError as error:
-                if after or not _lacks_index(error):
-                    raise
+        if (page := self._address_entries(address, after, limit)) is not None:
+            return Page(list(filter(wanted, table.fetch(page.items))), page.next)
         found, following = table.search(wanted, after and after.removeprefix(_SCANNING), limit)
         return Page(found, following and _SCANNING + following)
 
@@ -139,6 +132,21 @@ class DynamoStore:
 
     def scrub(self) -> None:
         """DynamoDB keeps no copies but its backups, which age out."""
+
+    def _address_entries(self, address: str, after: str | None, limit: int) -> Page[Item] | None:
+        """None until the table is migrated and its index is built, which can take hours."""
+        if after is None:
+            by_index = migration.is_done(self.layout.recent, "subscriptions")
+        else:
+            by_index = not after.startswith(_SCANNING)
+        if not by_index:
+            return None
+        try:
+            return self.subscriptions.indexed(schema.BY_ADDRESS, address_key(address), after, limit)
+        except QueryError as error:
+            if after or not _lacks_index(error):
+                raise
+            return None
 
     def _table(self, table: str, name: str, items: Items[Record]) -> DynamoTable[Any, Record]:
         return DynamoTable(

@@ -1,6 +1,6 @@
 """Bringing subscriptions into line with the opt-out of their address."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -16,7 +16,8 @@ from hourhand.records.opt_outs import Scope, scope_of
 from hourhand.records.people import in_own_pause
 from hourhand.records.writes import note_pages, put_note, read_note
 
-PAGE = 1000
+PAGE = 25
+"""Subscriptions changed at once. Each takes some seven requests, and a recipient is waiting."""
 INDEX_LAG = timedelta(minutes=1)
 """How long a follow-up waits for the address index, and for saves that were under way."""
 TICKS_SHARE = timedelta(seconds=10)
@@ -70,6 +71,20 @@ def in_scope(subscription: Subscription, scope: Scope, address: str) -> bool:
     return own == (address_text(address), scope.report, scope.tenant)
 
 
+def follow_page(
+    engine: Engine,
+    scope: Scope,
+    address: str,
+    found: Iterable[Subscription],
+    *,
+    by: Actor,
+    but: SubscriptionKey | None,
+) -> None:
+    """`follow` for the first page of those that are in the scope."""
+    keys = [each.key for each in found if each.key != but and in_scope(each, scope, address)]
+    follow(engine, scope, address, set(keys[:PAGE]), by=by)
+
+
 def follow_indexed(
     engine: Engine,
     scope: Scope,
@@ -81,8 +96,7 @@ def follow_indexed(
 ) -> str | None:
     """`follow` for one page of the address index. Returns where the next begins."""
     found, following = engine.store.by_address(address, after, PAGE)
-    keys = [each.key for each in found if each.key != but and in_scope(each, scope, address)]
-    follow(engine, scope, address, keys, by=by)
+    follow_page(engine, scope, address, found, by=by, but=but)
     return following
 
 
@@ -96,7 +110,7 @@ def ask_for_follow_up(engine: Engine, scope: Scope, address: str, *, by: Actor) 
 
 
 def follow_up(engine: Engine, deadline: datetime) -> None:
-    """The tick's part. Before a store's migration, each of these reads every subscription."""
+    """The tick's part. Without the address index, each of these reads every subscription."""
     now = engine.clock.now()
     deadline = min(deadline, now + TICKS_SHARE)
     with Failures() as failures:

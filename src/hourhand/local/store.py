@@ -60,6 +60,9 @@ class SqliteStore:
         tables: list[SqliteTable[Any, Any]] = [self.subscriptions, self.deliveries, self.notes]
         return migration.migrate(self.database, [each.decoder for each in tables], deadline)
 
+    def indexes_addresses(self) -> bool:
+        return self.format > 1
+
     def by_address(self, address: str, after: str | None, limit: int) -> Page[Subscription]:
         """Format 1 has no such index, so there a page is a stretch of the whole table."""
         table, wanted = self.subscriptions, address_text(address)

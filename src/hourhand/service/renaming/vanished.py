@@ -11,6 +11,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import ConflictError
 from hourhand.model import NoteKey, Status, Subscription, SubscriptionKey, changed
 from hourhand.ports import Page, Store, pages
+from hourhand.records.hashed import address_text
 from hourhand.records.notes import OPT_OUTS, REPORT_NAMES, WATERMARK, ReportNames
 from hourhand.records.opt_outs import Scope, opted_out_reports
 from hourhand.records.remnants import find_remnants
@@ -90,18 +91,14 @@ def may_still_get_it(engine: Engine, key: SubscriptionKey, address: str) -> bool
     """After an opt-out of a vanished report: whether it may go on under an unknown name."""
     if key.report in engine.reports or key.report not in Gone.read(engine).vanished:
         return False
+    store = engine.store
+    firsts = [store.subscriptions.page(key.account, None, PAGE)]
+    firsts += [store.by_address(address, None, PAGE)] if address else []
+    # A recipient is waiting, so what lies beyond the first pages is taken at its worst.
     return any(
-        each.active and each.key.report in engine.reports
-        for each in _near(engine.store, key, address)
+        more or any(each.active and each.key.report in engine.reports for each in found)
+        for found, more in firsts
     )
-
-
-def _near(store: Store, key: SubscriptionKey, address: str) -> Iterator[Subscription]:
-    """The subscriptions of an account, and those at an address."""
-    for page in every_page(store.subscriptions, key.account):
-        yield from page
-    for page in pages(partial(store.by_address, address, limit=PAGE)) if address else ():
-        yield from page
 
 
 def _with_subscriptions(store: Store, reports: set[str]) -> dict[str, bool]:
@@ -143,7 +140,22 @@ def _by_hashes(
 
 
 def _by_subscriptions(store: Store, report: str, drafts: Sequence["Draft"]) -> set[SubscriptionKey]:
-    def opted_out(each: Subscription) -> bool:
-        return each.key.report == report and each.status is Status.UNSUBSCRIBED
+    left = [
+        each
+        for page in _near(store, drafts)
+        for each in page
+        if each.key.report == report and each.status is Status.UNSUBSCRIBED
+    ]
+    accounts, addresses = {e.key.account for e in left}, {address_text(e.to) for e in left}
+    return {e.key for e in drafts if e.key.account in accounts or address_text(e.to) in addresses}
 
-    return {each.key for each in drafts if any(map(opted_out, _near(store, each.key, each.to)))}
+
+def _near(store: Store, drafts: Sequence["Draft"]) -> Iterator[list[Subscription]]:
+    """Pages that hold every subscription of these accounts, and every one at these addresses."""
+    if not store.indexes_addresses():
+        yield from every_page(store.subscriptions)
+        return
+    for account in {each.key.account for each in drafts}:
+        yield from every_page(store.subscriptions, account)
+    for address in {each.to for each in drafts}:
+        yield from pages(partial(store.by_address, address, limit=PAGE))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,13 +52,17 @@ class Unsubscribes:
     def is_echo(self, found: Unsubscribe) -> bool:
         """Whether the same unsubscribe had just stopped another subscription, and counts there.
 
-        Format 1 has no address index, and each question would read the whole table.
+        Without the address index, each question would read the whole table.
         """
-        if not found.address or self._store.format == 1:
+        if not (found.address and self._indexed):
             return False
         if found.address not in self._echoes:
             self._echoes[found.address] = set(self._echoes_at(found.address))
         return found in self._echoes[found.address]
+
+    @cached_property
+    def _indexed(self) -> bool:
+        return self._store.indexes_addresses()
 
     def _echoes_at(self, address: str) -> Iterator[Unsubscribe]:
         read = partial(self._store.by_address, address, limit=PAGE)

@@ -12,9 +12,8 @@ from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.opt_outs import (
     ask_for_follow_up,
     covered,
-    follow,
     follow_indexed,
-    in_scope,
+    follow_page,
     uncovered,
 )
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey
@@ -147,7 +146,10 @@ def _followed(
     by: Actor,
     but: SubscriptionKey | None = None,
 ) -> Iterator[None]:
-    """Around a change of the note. The account is read as well as the index, which can lag."""
+    """Around a change of the note. The account is read as well as the index, which can lag.
+
+    One page of each is changed now, `near` first. The tick changes the rest.
+    """
     store = engine.store
     own = [
         *read_apart(store.subscriptions, [near]).found.values(),
@@ -158,13 +160,7 @@ def _followed(
         ask_for_follow_up(engine, scope, address, by=by)
     yield
     if address:
-        follow(
-            engine,
-            scope,
-            address,
-            {e.key for e in own if e.key != but and in_scope(e, scope, address)},
-            by=by,
-        )
+        follow_page(engine, scope, address, own, by=by, but=but)
         follow_indexed(engine, scope, address, by=by, but=but)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from hourhand.addresses import parse_address
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.engine import Engine
-from hourhand.dispatch.opt_outs import follow_indexed
+from hourhand.dispatch.opt_outs import ask_for_follow_up, follow_indexed
 from hourhand.dispatch.revise import revise_one
 from hourhand.dispatch.transitions import settled
 from hourhand.errors import HourhandError
@@ -75,8 +75,9 @@ def take(engine: Engine, record: Standalone) -> None:
         scope = _scope_of(engine, record)
         engine.hashed.tie()
         file_opt_out(engine.store, scope, record.opted_out_at)
-        if record.address:
-            follow_indexed(engine, scope, parse_address(record.address), by=Actor.IMPORT)
+        address = record.address and parse_address(record.address)
+        if address and follow_indexed(engine, scope, address, by=Actor.IMPORT):
+            ask_for_follow_up(engine, scope, address, by=Actor.IMPORT)
         return
     if isinstance(record, HashedNote):
         engine.hashed.tie()
