@@ -54,9 +54,10 @@ class Period(NamedTuple):
 
 
 def fit(start_at: datetime, end_at: datetime, taken: Sequence[Bounds], stretch: datetime) -> Bounds:
-    """The period that meets those taken before `end_at`, and overlaps none.
+    """From `start_at` to `end_at`, made to fit among the periods that are `taken`.
 
-    It also meets the next one that is taken, if that starts by `stretch`.
+    Its start moves up to the end of the last one that starts before `end_at`. If the next one
+    starts by `stretch`, its end moves up to that, so as to leave no gap.
     """
     start_at = max([start_at, *(each.end_at for each in taken if each.start_at < end_at)])
     following = min((each.start_at for each in taken if each.start_at >= end_at), default=None)

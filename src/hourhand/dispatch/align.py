@@ -1,8 +1,12 @@
 """Checking a period that is in doubt against the ledger, just before it is sent.
 
-A worker sends such a row only after one reading of the ledger in which every pending period was
-as it should be. Its own row is then unchanged until it is marked, and any other worker either sees
-that period or has to rewrite the row, which takes it away. So no two overlap.
+`periods` says why staging can get a period wrong. Here the worker reads the subscription's rows,
+works out what each pending one should cover, and corrects those that differ. If it corrected any,
+it starts again. It sends only after a reading in which all were right.
+
+That keeps two workers from sending the same time. A worker that reads the ledger later either
+leaves this row's period alone, or rewrites the row. In the second case this worker's `sending`
+mark fails, since that write is conditional on the row that it read.
 """
 
 from contextlib import suppress
@@ -42,7 +46,11 @@ class Alignment(Enum):
 
 
 def in_doubt(subscription: Subscription, schedule: Schedule, row: Delivery) -> bool:
-    """Business days can cancel a row as another's twin at any time, so theirs always are."""
+    """Whether the row's period must be checked against the ledger before it is sent.
+
+    It must soon after an edit. It always must where business days can move a date, because such a
+    row can be cancelled as another's twin with no edit at all.
+    """
     if row.period_kind != "schedule" or row.origin is not Origin.SCHEDULE or row.unanswered:
         return False
     until = subscription.doubt_until
@@ -62,7 +70,7 @@ def breaks_chain(subscription: Subscription, stored: Delivery, reviewed: Deliver
 
 
 def put_in_doubt(engine: Engine, subscription: Subscription, row: Delivery) -> None:
-    """Do to the last end what an edit would, before this row is moved or cancelled."""
+    """Take the last end back as an edit would. Call it before such a row is moved or cancelled."""
 
     def doubted(old: Subscription) -> Subscription:
         now = engine.clock.now()
@@ -142,7 +150,11 @@ def _laid_out(
     forgotten: datetime,
     now: datetime,
 ) -> list[tuple[Delivery, Bounds]]:
-    """Each row in turn takes the time from the period before it."""
+    """The right period for each row that is going out, in the order that they are due.
+
+    Each starts where the one before it ends, and keeps out of the time that is `taken`. Rows from
+    before `forgotten` may have expired, so a gap there is not known to be one.
+    """
     schedule = Schedule.load(subscription.schedule)
     going = sorted(going, key=lambda each: (each[1], each[0].key))
     ends = [schedule.period_end("schedule", row.key.local_date, due_at) for row, due_at in going]
@@ -151,9 +163,10 @@ def _laid_out(
         staged = row.period or Bounds(*schedule.period(row.key.local_date)[2:])
         start_at = subscription.period_floor_at or staged.start_at
         if subscription.periods_restart or staged.start_at < forgotten:
-            start_at = max(start_at, staged.start_at)  # The ledger cannot know better.
+            # The time before it fell in a pause, or was covered by rows that have expired.
+            start_at = max(start_at, staged.start_at)
         if not staged.empty:
-            # A later period has gone out first: this one still has its place before that.
+            # If a later period has gone out first, this one ends where that starts.
             later = [each.start_at for each in taken if each.start_at >= staged.end_at]
             end_at = min([end_at, *later])
         stretch = min(now, next_end - _INSTANT) if next_end else now

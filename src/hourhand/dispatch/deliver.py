@@ -62,7 +62,7 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
     opted_out = row.open and reading.barred is Reason.UNSUBSCRIBED
     if opted_out and await route.reader.barred(reading) is Reason.UNSUBSCRIBED:  # Unless undone.
         return await _opted_out(route, row, reading, entry)
-    if breaks_chain(subscription, reading.row, row):
+    if breaks_chain(subscription, reading.row, row):  # New zone or holiday data has moved it.
         await asyncio.to_thread(put_in_doubt, engine, subscription, reading.row)
         return Ending.AGAIN
     if instead := _withheld(route, row, reading, turn):
@@ -70,15 +70,11 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
     reviewed_at = clock.now()
     await sleep_until(clock, row.wake_at)
 
-    # Which time does it cover?
+    # Soon after an edit, is its period still right?
     schedule = Schedule.load(subscription.schedule)
-    if in_doubt(subscription, schedule, reading.row):
-        alignment = await asyncio.to_thread(align, engine, subscription, reading.row, policy)
-        if alignment is Alignment.CHANGED:
-            return Ending.AGAIN
-        if alignment is Alignment.UNDECIDED:
-            until = transitions.soon(engine.random, clock.now())
-            return await entry.end(transitions.waiting(row, until, Reason.RESCHEDULED, AN_EARLIER))
+    doubted = in_doubt(subscription, schedule, reading.row)
+    if doubted and (stop := await _check_period(route, row, reading, entry)):
+        return stop
 
     async with route.room.enter(alone=row.alone) as admitted:
         if not admitted:
@@ -91,16 +87,15 @@ async def deliver(route: Route, shift: Shift, reading: Reading, entry: Entry, tu
             if shift.over:
                 return Ending.LATER
             row = transitions.claimed(engine.settings, row, policy, clock.now())
-            slow = policy.has_source or policy.keep_for or schedule.movable or row.is_digest
+            reads_ledger = schedule.movable or row.is_digest
             old = out_of_reach(row, clock.now())
-            if (slow or old) and not await entry.write(row):
+            claim_now = policy.has_source or policy.keep_for or reads_ledger or old
+            if claim_now and not await entry.write(row):
                 return await entry.lost()
             if old and await route.reader.revised(subscription):
                 return await entry.release(row, Ending.AGAIN)
-            if schedule.movable and (instead := await _yield_to_twins(route, row, schedule)):
-                return await entry.end(instead)
-            if row.is_digest:
-                row = await _as_digest(route, row, subscription)
+            if reads_ledger:
+                row = await _beside_other_rows(route, row, subscription, schedule)
                 if row.state is not State.CLAIMED:
                     return await entry.end(row)
             if row.alone:
@@ -195,6 +190,28 @@ async def _opted_out(route: Route, row: Delivery, reading: Reading, entry: Entry
     except Exception:  # Its next delivery tries again.
         log.exception("An opt-out could not be put on a subscription.", extra={"action": "error"})
     return ending
+
+
+async def _check_period(
+    route: Route, row: Delivery, reading: Reading, entry: Entry
+) -> Ending | None:
+    """None if the ledger bears its period out, so that it can go on."""
+    engine = route.engine
+    assert reading.subscription
+    found = await asyncio.to_thread(align, engine, reading.subscription, reading.row, route.policy)
+    if found is Alignment.UNDECIDED:
+        until = transitions.soon(engine.random, engine.clock.now())
+        return await entry.end(transitions.waiting(row, until, Reason.RESCHEDULED, AN_EARLIER))
+    return Ending.AGAIN if found is Alignment.CHANGED else None
+
+
+async def _beside_other_rows(
+    route: Route, row: Delivery, subscription: Subscription, schedule: Schedule
+) -> Delivery:
+    """The row, still claimed if it can go. Other rows may instead cancel it or make it wait."""
+    if schedule.movable and (instead := await _yield_to_twins(route, row, schedule)):
+        return instead
+    return await _as_digest(route, row, subscription) if row.is_digest else row
 
 
 async def _yield_to_twins(route: Route, row: Delivery, schedule: Schedule) -> Delivery | None:

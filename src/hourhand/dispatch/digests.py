@@ -28,6 +28,11 @@ def covering(row: Delivery, others: list[Delivery]) -> Delivery | None:
 
 
 def digest_period(subscription: Subscription, row: Delivery, others: list[Delivery]) -> Bounds:
+    """From the end of the last period that is covered, up to the row's `due_at`.
+
+    The first after a create or a resume has its usual length. So has one that an operator asks for
+    from before the last end, such as a date in a pause, unless it had a start of its own.
+    """
     if row.unanswered and row.period:
         return row.period  # A second copy says the same as the first.
     start_at = subscription.period_end_at

@@ -1,8 +1,16 @@
-"""The chain of a subscription's periods: each starts at the last end, which staging moves on.
+"""Giving each delivery its period, so that one starts where the one before it ended.
 
-Staging cannot know what will become of the rows around an edit, since a worker may be sending one
-that the edit is about to cancel. So for a while after an edit the periods that it gives are in
-doubt, and `align` checks them against the ledger before they are sent.
+A subscription stores its *last end*, `period_end_at`. Staging starts each new row's period there
+and moves it on. With no edits that is the whole story, and no ledger is read.
+
+An edit can cancel a row that is already staged. Say Tuesday's row, which covers Monday, is staged
+and the report is then moved to Thursdays. Thursday's row must now cover Monday too, so the edit
+takes the last end back (`rebased`). But a worker may be sending Tuesday's row at that very moment,
+and then Thursday's must not. Staging cannot know which will happen. So periods that start up to
+`doubt_until` are *in doubt*, and the worker has `align` check them against the ledger.
+
+A digest (`since_last_sent`) gets its start only when it is claimed: see `digests`. The tick copies
+the last end of digests from the ledger before their rows expire: see `checks`.
 """
 
 from collections.abc import Iterable
@@ -20,9 +28,9 @@ from hourhand.ports import Store
 from hourhand.records.writes import readable_ledger
 
 DOUBT = timedelta(days=2)
-"""A row from before an edit ends within this time of it, whichever zone the edit chose."""
+"""How long after an edit periods are in doubt. In any zone, rows staged before it end by then."""
 FOLD_AFTER = timedelta(days=2)
-"""How long the last end may lag behind the ledger. The shortest retention is over twice this."""
+"""How soon the tick copies the last end from the ledger. Rows are kept over twice as long."""
 
 
 class Chain:
@@ -39,7 +47,8 @@ class Chain:
             start_at = self._floor = self._first_start(schedule, kind, row)
         if kind == "since_last_sent":
             self._end, self._restart = start_at, False
-            # The last end lags behind digests, in case the report's `period` is changed.
+            # A digest does not move the last end, as it may fail. If the report goes over to
+            # `schedule`, the next period would start too early, so have that one checked.
             self._doubt = latest(self._doubt, row.due_at)
             return replace(row, period_kind=kind, period_end_at=row.due_at)
         period = unit_before(kind, day, schedule.tzinfo) or Bounds.raised(
@@ -50,7 +59,7 @@ class Chain:
         return with_period(row, period, kind)
 
     def skip(self, kind: PeriodKind) -> None:
-        """An occurrence too old to get a row keeps its period, unless a digest is to cover it."""
+        """Pass an occurrence that is too old to get a row. Only a digest takes its time over."""
         self._restart |= kind != "since_last_sent"
 
     def onto(self, subscription: Subscription) -> Subscription:
@@ -80,7 +89,11 @@ def with_period(row: Delivery, period: Bounds, kind: PeriodKind | None = None) -
 
 
 def period_to_send(schedule: Schedule, row: Delivery) -> Delivery:
-    """The row with a period, where format 1 gave it none or the recipient's zone has changed."""
+    """The row with the period to render.
+
+    That is the stored one, with two exceptions. A row from format 1 has none. And a whole unit,
+    such as `previous_day`, is worked out again, since the recipient may have changed zone.
+    """
     day, period = row.key.local_date, row.period
     if row.is_digest or (period and (row.unanswered or row.key.request)):
         return row
@@ -92,7 +105,7 @@ def period_to_send(schedule: Schedule, row: Delivery) -> Delivery:
 
 
 def with_usual_period(schedule: Schedule, kind: PeriodKind, row: Delivery) -> Delivery:
-    """For a backfill of an occurrence that never had a period, or gave it up."""
+    """For a backfill: a row with no period, or an emptied one, gets what the rule alone gives."""
     if row.is_digest or (row.period and not row.period.empty):
         return row
     if kind == "since_last_sent":
@@ -101,7 +114,11 @@ def with_usual_period(schedule: Schedule, kind: PeriodKind, row: Delivery) -> De
 
 
 def period_kept(old: Delivery, new: Delivery) -> Delivery:
-    """A row that is staged again keeps a period that may have arrived, or that later ones skirt."""
+    """`new`, which is staged in place of `old` after an edit, with `old`'s period if it needs it.
+
+    It does if a try of `old` may have arrived, since a second copy must say the same. It also does
+    if later periods have moved the last end past it, which would leave `new` an empty one.
+    """
     overtaken = old.open and new.period is not None and new.period.empty
     if old.period and (old.unanswered or overtaken):
         return replace(with_period(new, old.period, old.period_kind), unanswered=old.unanswered)
@@ -109,7 +126,11 @@ def period_kept(old: Delivery, new: Delivery) -> Delivery:
 
 
 def covered(row: Delivery) -> Bounds | None:
-    """The time that a row keeps all others out of."""
+    """The time that belongs to this row, and that no other may cover. None if it has none.
+
+    A digest has its time only if it was sent, may have been, or had nothing to say. Any other row
+    keeps its time even when it fails, for a retry to send, unless a change cancelled it.
+    """
     if row.key.request:
         return None
     if row.is_digest:
@@ -120,12 +141,16 @@ def covered(row: Delivery) -> Bounds | None:
         return None
     if period := row.period:
         return period
-    end_at = start_of_day(load_zone(row.zone), row.key.local_date)  # As in format 1.
+    end_at = start_of_day(load_zone(row.zone), row.key.local_date)  # Where format 1 ended it.
     return Bounds(end_at, end_at)
 
 
 def may_be_settled(row: Delivery, now: datetime) -> bool:
-    """An operator may yet say that an unknown digest failed, so the ledger answers while it can."""
+    """Whether it is an `unknown` digest that an operator may yet settle as failed.
+
+    The next digest would then have to cover its time, so its end is not copied to the subscription
+    until the row is close to expiring.
+    """
     lasts = row.expires_at is not None and row.expires_at > now + 2 * FOLD_AFTER
     return row.is_digest and row.state is State.UNKNOWN and lasts
 
@@ -140,8 +165,9 @@ def settled_end(rows: Iterable[Delivery], now: datetime) -> datetime | None:
 def rebased(
     subscription: Subscription, cursor: Occurrence | None, rows: list[Delivery], now: datetime
 ) -> Subscription:
-    """With the last end taken back from the rows that are still to go, as an edit needs it.
+    """With the last end taken back to where the settled rows end, ready for an edit.
 
+    The edit may cancel or move the rows that are still open, so their time is free again.
     `rows` are the latest of its ledger, and `cursor` is the first occurrence not yet staged.
     """
     rows = [row for row in rows if not row.key.request]
@@ -162,7 +188,10 @@ def rebased(
 
 
 def handed_on(old: Subscription, new: Subscription) -> Subscription:
-    """`new` with the chain that follows from `old`, which has been `rebased`."""
+    """`new`, whose periods go on from those of `old`. Pass an `old` that has been `rebased`.
+
+    After a pause, or dates that another system sent, the next period has its usual length.
+    """
     restart = old.periods_restart or not old.active
     end, floor = old.period_end_at, old.period_floor_at
     if end and new.last_sent and new.last_sent != old.last_sent:
@@ -178,12 +207,12 @@ def handed_on(old: Subscription, new: Subscription) -> Subscription:
 
 
 def starting_at(subscription: Subscription, end: datetime | None) -> Subscription:
-    """With the last end that another store reached or, with none, a first period as usual."""
+    """With periods that start at `end`, as an export gave it. With None, as for a new one."""
     return replace(subscription, period_end_at=end, period_floor_at=end, periods_restart=not end)
 
 
 def rows_from(store: Store, key: SubscriptionKey, instant: datetime | None) -> list[Delivery]:
-    """The readable rows whose periods can reach past an instant. Send-nows cover nothing."""
+    """The readable rows whose periods may end after an instant. Send-nows are left out."""
     rows = readable_ledger(store, key, (instant - DOUBT).date() if instant else date.min)
     return [row for row in rows if not row.key.request]
 

@@ -136,7 +136,11 @@ def twins(schedule: Schedule, row: Delivery, others: list[Delivery]) -> list[Del
 
 
 def stands_for_anchor(schedule: Schedule, row: Delivery) -> bool:
-    """A moved row does not, once an edit has given its own date an occurrence of its own."""
+    """Whether the row still counts as the occurrence of the date that it was moved from.
+
+    Say Monday's report was moved to Tuesday by a holiday, and an edit then adds Tuesdays. The row
+    now counts as Tuesday's, so Monday's occurrence is free to have another.
+    """
     own = schedule.on_date(row.key.local_date) if row.anchor else ()
     return all(each.anchor == row.anchor for each in own)
 

@@ -219,7 +219,11 @@ def _next_revision(
 
 
 def out_of_reach(row: Delivery, now: datetime) -> bool:
-    """Whether a change may pass it by, so that its worker must look for one after its claim."""
+    """Whether the row is so old that an edit may not find it.
+
+    An edit stops a worker by rewriting its pending row, but reads only the last days of the ledger.
+    So the worker of an older row claims it first, and then reads the subscription again.
+    """
     return row.key.local_date < (now - IN_REACH).date()
 
 

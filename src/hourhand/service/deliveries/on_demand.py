@@ -36,7 +36,7 @@ def choose(
         or Schedule.load(stored.schedule).to_dict() != schedule.to_dict()
     ):
         return usual
-    # Before an edit, the rule names occurrences that never were.
+    # For a time before its last edit, today's rule can name an occurrence that never existed.
     edited = day is not None or not usual.exists or usual.due_at <= stored.owes_since
     rows = [
         row
