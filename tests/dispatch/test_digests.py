@@ -9,6 +9,7 @@ from hourhand.model import Answer
 from hourhand.service.deliveries import Selection
 from hourhand.service.deliveries.actions import Action, act_on
 from hourhand.service.deliveries.backfill import backfill
+from hourhand.service.deliveries.explain import explain
 from tests.support.operating import on_each_store
 from tests.support.periods import Reporting
 from tests.support.world import at
@@ -95,3 +96,15 @@ def test_a_backfill_of_a_digest_that_an_outage_skipped_is_refused():
     [step] = backfill(world.engine, Selection(first=date(2027, 1, 4)))
 
     assert (step.done, [each.key.local_date.day for each in step.refused]) == ([], [6, 7])
+
+
+def test_explain_offers_a_retry_only_until_a_later_digest_has_covered_it():
+    world = Reporting(period="since_last_sent")
+    world.save()
+    world.provider.answers(Answer.PERMANENT, at("01-04 12:00"))
+
+    [before] = explain(world.until("01-04 13:00").engine, "a1", "2027-01-04")
+    [after] = explain(world.until("01-05 13:00").engine, "a1", "2027-01-04")
+
+    assert "`hourhand retry`" in before.remedy
+    assert after.remedy == "The digest of 2027-01-05 has covered its time, so nothing is missing."

@@ -13,10 +13,11 @@ from hourhand.calendar.values import WEEKDAY_NUMBERS
 from hourhand.clock import EPOCH
 from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError, Unreadable, UnreadableError
-from hourhand.model import Delivery, DeliveryKey, State, SubscriptionKey
+from hourhand.model import Delivery, DeliveryKey, Origin, State, SubscriptionKey
 from hourhand.ports import pages
 from hourhand.records.unreadable import unreadable_of
 from hourhand.service import deliveries
+from hourhand.service.deliveries.actions import why_digested
 from hourhand.service.deliveries.calendars import Absence, Twins, is_invented, is_revoked
 from hourhand.service.deliveries.finding import Selection
 from hourhand.service.deliveries.obstacles import obstacles
@@ -187,6 +188,11 @@ class _Case:
         )
 
     def _remedy(self, row: Delivery) -> str | None:
+        if self._past and row.state in (State.FAILED, State.SKIPPED):
+            # A retry or a backfill of a digest is refused once a later one has covered it.
+            asked_for = replace(row, origin=Origin.RETRY)
+            if why := why_digested(self._engine.store, self._past.subscription, asked_for):
+                return why
         address = self._past and self._past.subscription.to
         if row.state is State.FAILED and address and suppressions.find(self._engine, address):
             return (
