@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import shutil
 import sqlite3
 from collections import Counter
@@ -13,6 +14,7 @@ import pytest
 from hourhand.aws.wiring import describe_stack
 from hourhand.clock import VirtualClock
 from hourhand.dispatch.revise import unsubscribe
+from hourhand.dispatch.tick import tick
 from hourhand.local.held import Held
 from hourhand.local.restore import restore
 from hourhand.local.wiring import Machine
@@ -123,6 +125,35 @@ def test_an_erase_goes_through_the_store_that_was_replaced(cli, backup):
     assert holding(cli.folder / ".hourhand", b"a1@example.com") == []
 
 
+def test_an_erase_leaves_nothing_in_the_log_of_a_store_whose_file_was_removed(cli, backup):
+    state = cli.folder / ".hourhand"
+    (state / "hourhand.db").unlink()
+    (state / "hourhand.db-wal").write_bytes(b"a1@example.com")
+    restored(cli, backup)
+    cli.ok("erase", "a1", "--local")
+    assert holding(state, b"a1@example.com") == []
+
+
+def test_run_removes_a_kept_store_after_the_retention_which_no_erase_puts_off(cli, backup):
+    restored(cli, backup)
+    [old] = (cli.folder / ".hourhand/kept").iterdir()
+    restored(cli, backup)
+    long_ago = (datetime.now(UTC) - timedelta(days=91)).timestamp()
+    os.utime(old, (long_ago, long_ago))
+    cli.ok("erase", "a1", "--local")
+    with closing(Machine(load_project(cli.folder))) as machine:
+        tick(machine.engine, datetime.max.replace(tzinfo=UTC))  # No time is trusted before one.
+    with running(cli, "--outbox"):
+        wait_until(lambda: not old.exists())
+    assert len(list(old.parent.glob("*.db"))) == 1
+
+
+def test_a_report_is_not_renamed_while_the_first_release_could_take_the_store_back(tmp_path):
+    cli = Cli(format1.sqlite_project(tmp_path))
+    (tmp_path / "reports/weekly").rename(tmp_path / "reports/monday")
+    assert "hourhand migrate" in cli.refused("rename-report", "weekly", "monday")
+
+
 def test_killed_before_its_last_step_it_has_changed_nothing(cli, backup, monkeypatch):
     cli.ok("delete", "a1", REPORT)
     with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
@@ -215,6 +246,9 @@ def test_a_stack_is_restored_into_new_tables_that_get_its_later_opt_outs(
     for name in tables.values():
         ttl = dynamodb.describe_time_to_live(TableName=name)["TimeToLiveDescription"]
         assert ttl["TimeToLiveStatus"] == "ENABLED"
+    no_index = [{"Delete": {"IndexName": "address"}}]  # As in a backup of adopted tables.
+    dynamodb.update_table(TableName=tables["subscriptions"], GlobalSecondaryIndexUpdates=no_index)
+    assert cli.json("restore", *on, "--tables", prepared["tables"])[0]["doubts"] == []
     swapped = ",".join(reversed(tables.values()))
     assert "in the order" in cli.refused("restore", *on, "--tables", swapped)
     unsubscribe(stack.on(stack.tables).engine, SubscriptionKey("a1", REPORT), by=Actor.RECIPIENT)

@@ -5,12 +5,18 @@ import math
 import os
 import subprocess
 import sys
+from collections import Counter
+from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
 from hourhand.local import migration
-from hourhand.model import SubscriptionKey
+from hourhand.model import DeliveryKey, State, Status, SubscriptionKey
+from hourhand.records.unreadable import unreadable_records
 from hourhand.service import subscriptions
+from hourhand.service.privacy import accounts
+from hourhand.simulator.simulation import Simulation
 from tests.formats.sqlite_files import contents, sql
 from tests.formats.test_whole import Opened
 from tests.support import format1
@@ -20,7 +26,7 @@ KEY = SubscriptionKey("active", "daily")
 
 RELEASE = """
 import json, sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.store import SqliteStore
 from hourhand.model import FORMAT_VERSION, changed
@@ -31,6 +37,29 @@ queue = SqliteQueue(store.database)
 def records(table):
     return getattr(store, table).page(None, None, 10_000).items
 first = records("subscriptions")[0]
+def take_back(start, end, token):
+    # Follows a link, runs, and does what an operator would. Gives the mails that it sent.
+    from pathlib import Path
+    from hourhand.clock import VirtualClock
+    from hourhand.links import Links
+    from hourhand.local.simulation import Simulation
+    from hourhand.local.wiring import Machine
+    from hourhand.pages.recipient import respond
+    from hourhand.project import load_project
+    from hourhand.service import accounts, explain, status
+    from hourhand.transfer.exporter import export_rows
+
+    clock = VirtualClock(datetime.fromisoformat(start))
+    machine = Machine(load_project(Path(sys.argv[1]).parents[1]), clock)
+    engine, form = machine.engine, "application/x-www-form-urlencoded"
+    respond(engine, Links(machine.secrets), "POST", token, form, b"do=unsubscribe")
+    simulation = Simulation(engine)
+    simulation.outage(datetime.fromisoformat(end) - timedelta(minutes=10))
+    simulation.run_until(datetime.fromisoformat(end))
+    status.status(engine), list(export_rows(engine))
+    for account in {each.key.account for each in records("subscriptions") if not each.deleted}:
+        accounts.export(engine, account), explain.explain(engine, account, "yesterday")
+    return [key.text for key in simulation.provider.received.elements()]
 for line in sys.stdin:
     try:
         print(json.dumps({"gave": eval(line)}, default=str), flush=True)
@@ -84,6 +113,43 @@ def test_it_reads_all_that_is_written_before_a_migration(opened, path, release):
         stamps = [stamp for (stamp,) in sql(path, f"SELECT stamp FROM {table} ORDER BY key")]
         assert release(f"[each.stamp for each in records({table!r})]") == {"gave": stamps}
     assert release("records('subscriptions')[0].held") == {"gave": True}
+
+
+def test_it_takes_back_a_store_in_which_every_new_feature_was_used(opened, release):
+    engine, now = opened.engine, format1.now()
+    for account in ("plain", "edited", "left", "erased", "linked"):
+        opened.save(account, tenant="acme")
+    opened.save("left-too", to="left@example.com", tenant="acme")
+    opened.save("finished", every="once", start=now.date().isoformat())
+
+    def token(account):
+        found = subscriptions.get(engine, SubscriptionKey(account, "daily"))
+        return opened.links.token(opened.links.link(found, opened.store.format))
+
+    opened.follow(token("left"), "POST", b"do=unsubscribe")
+    before = opened.run()
+    opened.save("edited", to="other@example.com", at="08:59")
+    accounts.erase(engine, "erased")
+    start, end = engine.clock.now(), now + timedelta(days=1, minutes=7)
+
+    answer = release(f"take_back('{start}', '{end}', {token('linked')!r})")
+
+    assert "failed" not in answer, answer
+    sent = [DeliveryKey.parse(text) for text in answer["gave"]]
+    assert max((before + Counter(sent)).values()) == 1
+    ours = {"plain", "edited", "left", "left-too", "erased", "linked", "finished"}
+    assert ours.intersection(key.account for key in sent) == {"plain", "edited"}
+
+    engine.clock.advance_to(end)
+    opened.store.migrate(math.inf)
+    with closing((simulation := Simulation(engine)).loop):
+        simulation.outage(now + timedelta(days=2))
+        simulation.run_until(now + timedelta(days=2, minutes=7))
+    *_, theirs, ours = opened.records("deliveries", "plain")
+    assert (theirs.state, ours.state) == (State.SENT, State.SENT)
+    assert ours.period_start_at.date() == theirs.key.local_date
+    assert opened.status("linked") is Status.UNSUBSCRIBED
+    assert unreadable_records(opened.store) == []
 
 
 def test_what_it_writes_during_a_migration_is_not_lost(opened, release, monkeypatch):

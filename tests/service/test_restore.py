@@ -8,6 +8,7 @@ import pytest
 from hourhand.errors import NotFoundError
 from hourhand.model import State, Status, SubscriptionKey, changed
 from hourhand.records.notes import EVENTS, SUPPRESSIONS, note_kinds
+from hourhand.records.opt_outs import opt_outs_of
 from hourhand.service import subscriptions
 from hourhand.service.deliveries.actions import Action, act_on
 from hourhand.service.deliveries.send_now import send_now
@@ -226,6 +227,26 @@ def test_damaged_records_cost_only_themselves_and_are_taken_at_their_worst(store
     each_morning(world, "01-05")
     got = [mails(world, name) for name in ("a1", "a2", "a3", "left")]
     assert got == [WEEK[:2], WEEK[:2], WEEK[:1], WEEK[:1]]
+
+
+def test_a_damaged_opt_out_is_filed_again_from_a_subscription_at_its_address(stores):  # noqa: F811
+    world, backup = begun(stores)
+    opened(world, link(world)).unsubscribe()
+    [note] = opt_outs_of(world.engine.store, "daily")
+    damage(world.engine.store, "notes", note.key, opted_out_at="lost")
+    world, _ = restored(world, backup)
+    assert world.save("a1", label="next").subscription.status is Status.UNSUBSCRIBED
+
+
+@pytest.mark.parametrize("mistake", [{"zone": "America/Los_Angeles"}, {"every": "month", "on": 20}])
+def test_digests_meet_across_an_edit_that_is_undone(mistake):
+    world, backup = begun(in_memory, period="since_last_sent")
+    each_morning(world, "01-04").edit(**mistake)
+    world, _ = restored(each_morning(world, "01-05", "01-06"), backup)
+    rows = each_morning(world, "01-07", "01-08").rows
+    periods = [row.period for row in rows if row.state is State.SENT]
+    assert (periods[0].start_at, periods[-1].end_at) == (at("01-03 09:00"), at("01-08 09:00"))
+    assert all(one.end_at == two.start_at for one, two in pairwise(periods))
 
 
 def test_a_scan_that_breaks_off_is_made_up_for_account_by_account(monkeypatch):

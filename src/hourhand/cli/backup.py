@@ -135,7 +135,10 @@ def _restore_file(target: Target, file: Path, as_json: bool) -> None:
     if took_secrets:
         note("secrets.json is now the backup's.")
     if kept:
-        note(f"The store that was replaced is kept as {kept}. Delete it once all is well.")
+        note(
+            f"The store that was replaced is kept as {kept}. Delete it once all is well. "
+            "`hourhand run` does so after the retention."
+        )
     _warn_of_halts(restored)
 
 

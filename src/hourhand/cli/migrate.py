@@ -62,7 +62,8 @@ def _warn_of_unreadable(done: Migrated) -> None:
 def _copied(path: Path) -> None:
     note(
         f"Migrating the store to format {FORMAT_VERSION}. A copy of it as it was is in {path}. "
-        "It holds addresses: delete it once you are sure that you will not roll back."
+        "It holds addresses: delete it once you are sure that you will not roll back. "
+        "`hourhand run` does so after the retention."
     )
 
 

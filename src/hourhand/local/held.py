@@ -89,6 +89,7 @@ def _move_aside(path: Path, target: Path) -> None:
                 raise _in_use(path) from None
     for source, aside in moves:
         if source.exists():
+            source.touch()  # It is kept for the retention, counted from now.
             source.replace(aside) if source.stat().st_size else source.unlink()
     sync(target.parent)
 

@@ -1,7 +1,10 @@
-"""The stores that a restore or a migration left in the kept folder, for an erase to go through."""
+"""The stores that a restore or a migration left in the kept folder, which hold addresses."""
 
+import os
 import shutil
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +14,35 @@ from hourhand.ports import KeptStore
 
 
 def kept_stores(store: Path) -> list[KeptStore]:
-    """What a killed copy or restore left half made is of no use, and is removed."""
+    """For an erase. What is half made, and a log without its file, are of no use: they go."""
     folder = store.parent / KEPT_FOLDER
     for draft in folder.glob(f"*{DRAFT_SUFFIX}*"):
-        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
+        _remove(draft)
+    for log in folder.glob("*.db-*"):
+        if not log.with_suffix(".db").exists():
+            _remove(log)
     return [KeptStore(str(path), partial(_open, path)) for path in sorted(folder.glob("*.db"))]
 
 
-def _open(path: Path) -> closing[SqliteStore]:
-    return closing(SqliteStore(path))
+def remove_kept(store: Path, before: datetime) -> None:
+    """Those kept before this instant. No delete and no expiry reaches the records in them."""
+    folder = store.parent / KEPT_FOLDER
+    for path in {*folder.glob("*.db*"), *folder.glob(f"*{DRAFT_SUFFIX}")}:
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < before.timestamp():
+                _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[SqliteStore]:
+    """The file keeps its time, which says when it was kept."""
+    kept_at = path.stat().st_mtime
+    try:
+        with closing(SqliteStore(path)) as store:
+            yield store
+    finally:
+        os.utime(path, (kept_at, kept_at))

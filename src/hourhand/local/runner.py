@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import closing
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from hourhand.dispatch.engine import Engine
@@ -40,8 +40,9 @@ class Runner:
         composer: Composer,
         channels: Channels,
         publisher: Publisher | None = None,
+        remove_kept: Callable[[datetime], None] = lambda before: None,
     ) -> None:
-        self._engine, self._queue = engine, queue
+        self._engine, self._queue, self._remove_kept = engine, queue, remove_kept
         self._ahead = RenderingAhead(engine, queue, composer)
         self._worker = Worker(engine, self._ahead, channels)
         self._publisher = publisher
@@ -81,6 +82,7 @@ class Runner:
         reconcile(self._engine, now + CHORE_TIME)
         if trusted := trusted_time(self._engine.store, now):
             self._queue.discard(trusted - KEEP_MESSAGES)
+            self._remove_kept(trusted - self._engine.settings.retention)
         return min(RECONCILE_SECONDS, self._engine.settings.lease.total_seconds())
 
     def _publish(self, publisher: Publisher) -> float:

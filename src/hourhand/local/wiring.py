@@ -4,7 +4,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.local.artifacts import FolderArtifacts
 from hourhand.local.journal import Journal
-from hourhand.local.kept import kept_stores
+from hourhand.local.kept import kept_stores, remove_kept
 from hourhand.local.queue import SqliteQueue
 from hourhand.local.real_mail import RealMailObserver, has_sent_real_mail
 from hourhand.local.store import SqliteStore
@@ -108,7 +108,8 @@ class Machine:
         )
         url = self.project.config.events_url
         publisher = WebhookPublisher(url, self.secrets.signing) if url else None
-        return Runner(self.engine, self.queue, composer, channels, publisher)
+        remove = partial(remove_kept, self.path)
+        return Runner(self.engine, self.queue, composer, channels, publisher, remove)
 
     def _refuse_outbox_after_real_mail(self) -> None:
         policies = self.project.policies.values()

@@ -131,13 +131,14 @@ def _exists(client: Any, name: str) -> bool:
 
 
 def _check_shape(client: Any, role: str, name: str) -> None:
-    """By its indexes, which also shows names that were given in the wrong order."""
+    """By the index that it cannot do without, which also shows names given in the wrong order."""
     if not _exists(client, name):
         raise HourhandError(f"There is no table named {name!r}. Check --tables.", field="tables")
     table = client.describe_table(TableName=name)["Table"]
     found = {index["IndexName"] for index in table.get("GlobalSecondaryIndexes", ())}
-    wanted = schema.definition(name, schema.TABLES[role]).get("GlobalSecondaryIndexes", ())
-    if found != (names := {index["IndexName"] for index in wanted}):
+    needed = {schema.DUE.name, schema.LANES.name}
+    names = needed & {index.name for index in schema.indexes(schema.TABLES[role])}
+    if found & needed != names:
         raise HourhandError(
             f"{name} is no {role} table with its indexes ({', '.join(sorted(names)) or 'none'}). "
             f"Give --tables in the order {','.join(schema.TABLES)}, restored with all indexes.",

@@ -46,6 +46,11 @@ def rename_report(engine: Engine, old: str, new: str, *, dry_run: bool = False) 
         _check_known(engine, old, former)
     if dry_run:
         return Renamed(**_survey(engine, old, new))
+    if store.format == 1:
+        raise ConflictError(
+            "This store is still in format 1. If release 0.1.0 took it back, an unsubscribe from "
+            f"mail of {old!r} would stop nothing. Run `hourhand migrate` first."
+        )
     # A runner that started before the folder was renamed still sends under the old name.
     for report in (old, new):
         own_halt(report, old, new).put(store, engine.clock.now())

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.revise import unsubscribe
-from hourhand.model import Actor, Status, Subscription, changed
+from hourhand.model import Actor, NoteKey, Status, Subscription, changed
 from hourhand.ports import Store
 from hourhand.records.hashed import address_text
 from hourhand.records.history import account_notes, revisions
 from hourhand.records.merging import merge
-from hourhand.records.opt_outs import opted_out_reports, scope_for
+from hourhand.records.notes import OPT_OUTS, kind_of
+from hourhand.records.opt_outs import file_opt_out, opted_out_reports, scope_for
 from hourhand.records.people import in_own_pause
 from hourhand.records.writes import every_page, pick, read_apart
 from hourhand.service.restore import erasures
@@ -48,14 +49,25 @@ def check_against(engine: Engine, present: Present) -> None:
 def carry(engine: Engine, present: Present, accounts: Iterable[str]) -> Counter[str]:
     """Returns counts for `Restored`."""
     counts: Counter[str] = Counter()
+    damaged = {key for key in present.unreadable("notes") if kind_of(key)[0] == OPT_OUTS.name}
     for page in present.scan("subscriptions", accounts):
         _carry_resubscribes(engine, present, page)
-        for replaced, base, new in graft(engine, page, partial(_plan, engine)):
+        grafted = graft(engine, page, partial(_plan, engine))
+        if damaged:
+            _file_again(engine, damaged, [*page, *(each.new for each in grafted)])
+        for replaced, base, new in grafted:
             if new.revision > base.revision:
                 counts["deleted" if new.deleted else "put_back"] += 1
             # One that follows its address's opt-out is counted with that note.
             counts["opt_outs"] += _own_stop(new) and not (replaced and _own_stop(replaced))
     return counts
+
+
+def _file_again(engine: Engine, opt_outs: set[NoteKey], known: Iterable[Subscription]) -> None:
+    """A damaged opt-out still has its key, which a subscription that it covers leads to."""
+    for scope in {scope_for(engine.hashed, each) for each in known if each.to}:
+        if scope.key in opt_outs:
+            file_opt_out(engine.store, scope, engine.clock.now())
 
 
 def _own_stop(subscription: Subscription) -> bool:
