@@ -171,7 +171,11 @@ def test_a_bare_copy_in_format_1_is_restored_under_a_migrated_store(tmp_path):
     before = cli.json("list"), [(each["key"], each["state"]) for each in cli.json("history")]
     gc.collect()
     result = restore(load_project(cli.folder), backup, VirtualClock(format1.now()))
-    assert (result.restored.doubts, result.restored.erased, result.restored.put_back) == ([], 0, 0)
+    assert (result.restored.shortfalls, result.restored.erased, result.restored.put_back) == (
+        [],
+        0,
+        0,
+    )
     assert (cli.json("list"), [(e["key"], e["state"]) for e in cli.json("history")]) == before
     assert Machine(load_project(cli.folder)).store.format == 2
     shutil.rmtree(cli.folder / ".hourhand")
@@ -240,7 +244,7 @@ def test_a_stack_is_restored_into_new_tables_that_get_its_later_opt_outs(
     monkeypatch.setattr("hourhand.aws.ops.restore._check_window", lambda *_: None)
     to = f"--to={datetime.now(UTC):%FT%TZ}"
     [prepared] = cli.json("restore", *on, to)
-    assert cli.json("restore", *on, to)[0]["doubts"] == prepared["doubts"] == []
+    assert cli.json("restore", *on, to)[0]["shortfalls"] == prepared["shortfalls"] == []
     assert datetime.fromisoformat(prepared["cutoff"]) < datetime.now(UTC) - timedelta(days=80)
     tables = dict(zip(stack.tables, prepared["tables"].split(","), strict=True))
     for name in tables.values():
@@ -248,7 +252,7 @@ def test_a_stack_is_restored_into_new_tables_that_get_its_later_opt_outs(
         assert ttl["TimeToLiveStatus"] == "ENABLED"
     no_index = [{"Delete": {"IndexName": "address"}}]  # As in a backup of adopted tables.
     dynamodb.update_table(TableName=tables["subscriptions"], GlobalSecondaryIndexUpdates=no_index)
-    assert cli.json("restore", *on, "--tables", prepared["tables"])[0]["doubts"] == []
+    assert cli.json("restore", *on, "--tables", prepared["tables"])[0]["shortfalls"] == []
     swapped = ",".join(reversed(tables.values()))
     assert "in the order" in cli.refused("restore", *on, "--tables", swapped)
     unsubscribe(stack.on(stack.tables).engine, SubscriptionKey("a1", REPORT), by=Actor.RECIPIENT)

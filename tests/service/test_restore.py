@@ -81,7 +81,7 @@ def test_nothing_is_repeated_and_what_recipients_did_since_is_kept(stores):  # n
     each_morning(world, "01-05")
 
     world, result = restored(world, backup)
-    assert (result.doubts, result.halted, result.erased, result.opt_outs) == ([], [], 1, 4)
+    assert (result.shortfalls, result.halted, result.erased, result.opt_outs) == ([], [], 1, 4)
     assert not send_now(world.engine, key("plain"), "order-1").created
     world.save("left-again", to="LEFT@example.com")
     each_morning(world, "01-06")
@@ -107,7 +107,7 @@ def test_the_teams_changes_are_undone_under_a_later_revision_and_periods_meet(st
     seen = world.subscription.revision
 
     world, result = restored(world, backup)
-    assert (result.put_back, result.deleted, result.doubts) == (3, 1, [])
+    assert (result.put_back, result.deleted, result.shortfalls) == (3, 1, [])
     assert (world.subscription.to, world.subscription.name) == ("a1@example.com", "")
     assert world.subscription.revision > seen
     with pytest.raises(NotFoundError):
@@ -184,7 +184,7 @@ def test_a_send_whose_row_has_since_expired_is_not_repeated():
     backup = copied(world.until("01-04 08:55").engine.store, in_memory())
     each_morning(world, "01-04", "06-01").engine.store.deliveries.remove(world.rows)
     world, result = restored(world, backup)
-    assert (mails(each_morning(world, "06-02")), result.doubts) == (["01-04"], [])
+    assert (mails(each_morning(world, "06-02")), result.shortfalls) == (["01-04"], [])
 
 
 @pytest.mark.parametrize("present", ["none", "empty", "imported again"])
@@ -196,7 +196,7 @@ def test_without_the_present_store_it_starts_halted_and_says_so(stores, present)
     if present == "imported again":
         fresh.save("a1"), fresh.save("left"), fresh.save("left", name="Lee")
     world, result = restored(fresh, backup, None if present == "none" else True)
-    assert result.doubts
+    assert result.shortfalls
     assert mails(each_morning(world, "01-05")) == ["01-04"]
     assert any("halted (restored without" in each for each in status(world.engine).problems)
     assert subscriptions.get(world.engine, key("left")).status is Status.UNSUBSCRIBED
@@ -222,7 +222,7 @@ def test_damaged_records_cost_only_themselves_and_are_taken_at_their_worst(store
     note = engine.hashed.key_for(SUPPRESSIONS, "a3@example.com")
     damage(engine.store, "notes", note, reason="lost")
     world, result = restored(world, backup)
-    assert (len(result.doubts), result.halted) == (3, ["all sending"])
+    assert (len(result.shortfalls), result.halted) == (3, ["all sending"])
     switch.unhalt(world.engine)
     each_morning(world, "01-05")
     got = [mails(world, name) for name in ("a1", "a2", "a3", "left")]
@@ -257,7 +257,7 @@ def test_a_scan_that_breaks_off_is_made_up_for_account_by_account(monkeypatch):
         page = lambda group, *rest, read=table.page: read(group, *rest) if group else 1 / 0  # noqa: E731
         monkeypatch.setattr(table, "page", page)
     world, result = restored(world, backup)
-    assert result.doubts
+    assert result.shortfalls
     assert world.outcomes == ["01-04 sent"]
     assert suppressions.find(world.engine, "b1@example.com")
 
@@ -268,7 +268,7 @@ def test_a_rename_since_the_backup_is_made_again():
     world = restarted(world, report="morning")
     rename_report(world.engine, "daily", "morning")
     world, result = restored(each_morning(world, "01-05"), backup)
-    assert (result.doubts, result.erased, result.deleted) == ([], 1, 0)
+    assert (result.shortfalls, result.erased, result.deleted) == ([], 1, 0)
     assert mails(each_morning(world, "01-06")) == WEEK
     assert status(world.engine).healthy
 
@@ -291,7 +291,7 @@ def test_killed_before_any_write_it_sends_nothing_and_ends_the_same_when_run_aga
         switching.prepare(engine, present, OLD_TABLES)
         result = switching.finish(engine, present, OLD_TABLES)
         again = each_morning(restarted(world, backup), "01-05")
-        assert (result.doubts, again.subscription.to) == ([], "a1@example.com"), number
+        assert (result.shortfalls, again.subscription.to) == ([], "a1@example.com"), number
         got = [mails(again, name) for name in ("a1", "left", "erased")]
         assert got == [WEEK[:2], WEEK[:1], WEEK[:1]], number
         assert "erased@" not in repr([everything(backup, table) for table in TABLES])
@@ -312,7 +312,7 @@ def test_what_the_old_tables_take_until_the_deployment_is_carried_before_any_mai
     accounts.erase(new.engine, "gone")
     assert mails(new.until("01-05 09:10")) == ["01-04"]
     result = switching.finish(detached_from(new.engine, backup), old.engine.store, OLD_TABLES)
-    assert (result.doubts, result.halted) == ([], [])
+    assert (result.shortfalls, result.halted) == ([], [])
     new.until("01-05 09:15")
     got = [mails(new, name) for name in ("a1", "late", "new", "gone")]
     assert got == [WEEK[:2], WEEK[:1], WEEK[:1], WEEK[:1]]

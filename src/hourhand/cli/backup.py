@@ -148,9 +148,9 @@ def _prepare(stack: "Described", tables: dict[str, str], as_json: bool) -> None:
     restored, tables, secret, cutoff = prepare(stack, tables)
     names = ",".join(tables.values())
     _report(restored, as_json, tables=names, secret=secret, cutoff=cutoff)
-    for doubt in restored.doubts:
-        warn(doubt)
-    if restored.doubts:
+    for shortfall in restored.shortfalls:
+        warn(shortfall)
+    if restored.shortfalls:
         warn("Later opt-outs may be missing. The cutoff below keeps later mail from going twice.")
     note(
         "The stack is halted, and the restored tables are ready. To put them in place:\n"
@@ -183,9 +183,9 @@ def _report(restored: Restored, as_json: bool, **more: object) -> None:
 
 
 def _warn_of_halts(restored: Restored) -> None:
-    if restored.doubts:
+    if restored.shortfalls:
         warn(
-            f"Sending is halted. {' '.join(restored.doubts)} So mail that went out after the "
+            f"Sending is halted. {' '.join(restored.shortfalls)} So mail that went out after the "
             "backup could go again, and later opt-outs and erasures may be missing. Set `cutoff` "
             "in hourhand.toml to when the old store last sent, apply those again from your own "
             "records, then run `hourhand unhalt`."

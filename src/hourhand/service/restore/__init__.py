@@ -22,7 +22,7 @@ from hourhand.service.restore import erasures, ledger, notes, subscriptions
 from hourhand.service.restore.notes import UNFINISHED
 from hourhand.service.restore.present import Present
 
-IN_DOUBT = OwnHalt(
+INCOMPLETE = OwnHalt(
     None, "restored without all later sends and opt-outs: set `cutoff`, and apply those again"
 )
 
@@ -36,7 +36,7 @@ class Restored(Struct, frozen=True, kw_only=True):
     opt_outs: int = 0
     """Unsubscribes, recipients' pauses and suppressions."""
     erased: int = 0
-    doubts: list[str] = []
+    shortfalls: list[str] = []
     """Why later sends or opt-outs may be missing. With any, sending stays halted."""
     halted: list[str] = []
     """What is halted afterwards, in words."""
@@ -75,13 +75,13 @@ def carry_over(
         deliveries=rows,
         opt_outs=opt_outs + counts["opt_outs"],
         erased=erased,
-        doubts=present.doubts(),
+        shortfalls=present.shortfalls(),
     )
 
 
 def conclude(engine: Engine, restored: Restored) -> Restored:
-    if restored.doubts:
-        IN_DOUBT.put(engine.store, engine.clock.now(), over=UNFINISHED)
+    if restored.shortfalls:
+        INCOMPLETE.put(engine.store, engine.clock.now(), over=UNFINISHED)
     UNFINISHED.lift(engine.store)
     halts = [each for each in switch.holds(engine) if each.reason is Reason.HALTED]
     return replace(restored, halted=[switch.scope_text(e.report, e.tenant) for e in halts])

@@ -34,8 +34,8 @@ def carry(engine: Engine, present: Present, accounts: Iterable[str]) -> int:
     table, count = engine.store.deliveries, 0
     for rows in present.scan("deliveries", accounts):
         count += len(merge(table, rows, _later))
-    doubts = [unreadable(engine, key) for key in present.unreadable("deliveries")]
-    merge(table, doubts, lambda ours, doubt: None if ours and not ours.open else doubt)
+    shortfalls = [unreadable(engine, key) for key in present.unreadable("deliveries")]
+    merge(table, shortfalls, lambda ours, shortfall: None if ours and not ours.open else shortfall)
     return count
 
 

@@ -17,7 +17,7 @@ GIVE_UP_AFTER = 50
 
 
 class Present:
-    """No read raises. What could not be read is counted, and becomes a doubt."""
+    """No read raises. What could not be read is counted, and becomes a shortfall."""
 
     def __init__(self, store: Store | None) -> None:
         self._store = store
@@ -62,7 +62,7 @@ class Present:
         keys = [msgspec.convert(parts, KEY_TYPES[table]) for parts in listed]
         return sorted(self.get(table, keys).unreadable)
 
-    def doubts(self) -> list[str]:
+    def shortfalls(self) -> list[str]:
         """Why it may not have told of every later send and opt-out."""
         if self._store is None:
             return ["There is no present store that can be read."]

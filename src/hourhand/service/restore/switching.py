@@ -12,7 +12,7 @@ from hourhand.ports import Store
 from hourhand.records.holds import OBEYED_WITHIN
 from hourhand.records.notes import REPLACED, Replaced
 from hourhand.records.writes import note_pages, put_note, read_note, update_note
-from hourhand.service.restore import IN_DOUBT, Restored, carry_over, check, conclude
+from hourhand.service.restore import INCOMPLETE, Restored, carry_over, check, conclude
 from hourhand.service.restore.notes import UNFINISHED
 from hourhand.service.restore.present import Present
 
@@ -25,14 +25,14 @@ def prepare(engine: Engine, present: Store | None, tables: Mapping[str, str]) ->
             UNFINISHED.put(present, engine.clock.now())
         engine.clock.sleep(OBEYED_WITHIN.total_seconds())
     restored = carry_over(engine, present, partial(_check_once, tables))
-    if restored.doubts:
-        IN_DOUBT.put(engine.store, engine.clock.now(), over=UNFINISHED)
+    if restored.shortfalls:
+        INCOMPLETE.put(engine.store, engine.clock.now(), over=UNFINISHED)
     return restored
 
 
 def cutoff(settings: Settings, restored: Restored, now: datetime) -> datetime:
     """Adopting tables needs one. With a whole ledger it lies where nothing is staged anyway."""
-    instant = now if restored.doubts else now - settings.retention
+    instant = now if restored.shortfalls else now - settings.retention
     return max(instant, settings.cutoff or instant)
 
 
