@@ -19,7 +19,6 @@ from hourhand.service.deliveries.send_now import send_now
 from hourhand.service.health import switch
 from hourhand.service.health.status import status
 from hourhand.service.privacy import accounts
-from hourhand.service.renaming import vanished
 from hourhand.service.renaming.commands import Renamed, rename_report, retire_report
 from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.web.recipient.page import respond
@@ -132,7 +131,7 @@ def test_until_then_health_is_bad_and_saving_those_who_left_is_refused(stores): 
     assert "`hourhand rename-report daily NEW`" in problem
     refused = [
         fields("other", to="LEFT@example.com"),
-        fields("own", to="new@example.com", label="x"),
+        fields("own", to="new@example.com"),
         fields("another", to="own@example.com"),
         fields("erased"),
     ]
@@ -164,16 +163,6 @@ def test_a_removed_report_with_nothing_in_it_is_no_problem_and_is_searched_once(
     assert status(world.engine).healthy
     monkeypatch.setattr(world.engine.store.subscriptions, "page", None)
     assert save(world, "a2").active
-
-
-def test_in_a_large_store_a_removed_report_is_a_problem_until_someone_says(monkeypatch):
-    monkeypatch.setattr(vanished, "PAGE", 1)
-    world = World(store=in_memory(), others=["ended"])
-    world.save_many(vanished.PAGES + 1)
-    world = restarted(ticked(world), report="daily")
-    assert "may have" in status(world.engine).problems[0]
-    retire_report(world.engine, "ended")
-    assert status(world.engine).healthy
 
 
 def test_an_old_link_claims_success_only_if_it_has_stopped_the_mail():

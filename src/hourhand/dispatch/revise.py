@@ -175,7 +175,8 @@ def unsubscribe(
     note_key = engine.hashed.key_for(REMNANTS, subscription_text(key))
 
     def opted_out(old: Remnant | None) -> Remnant:
-        return changed(old or Remnant(key=note_key), status=Status.UNSUBSCRIBED, expires_at=None)
+        old = old or Remnant(key=note_key)
+        return changed(old, status=Status.UNSUBSCRIBED, opt_out="", expires_at=None)
 
     update_note(engine.store, note_key, opted_out)
     return None

@@ -136,7 +136,7 @@ class ReportNames(Note, frozen=True, kw_only=True):
     """Those that a subscription was saved under. A runner that lacks one must leave it alone."""
     retired: list[str] = []
     empty: list[str] = []
-    """Found to have no subscription, so that no save need look again."""
+    """A search found no subscription of these, so health need not look again."""
 
 
 REPORT_NAMES = _only("reports", ReportNames)
@@ -417,6 +417,8 @@ class Remnant(Note, frozen=True, kw_only=True):
     revision: int = 0
     status: Status = Status.ACTIVE
     last_sent: date | None = None
+    opt_out: str = ""
+    """As in `Subscription`, if nothing else had stopped it."""
     paused_for: str = ""
     """As in `Subscription`."""
     old_links: str = ""

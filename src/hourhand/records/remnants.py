@@ -6,7 +6,7 @@ A remnant is filed under a hash of its key, which nothing can turn back, so a re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 
-from hourhand.model import FIRMNESS, Note, NoteKey, SubscriptionKey, changed
+from hourhand.model import FIRMNESS, Note, NoteKey, Status, SubscriptionKey, changed
 from hourhand.records.hashed import Hashed, subscription_text
 from hourhand.records.notes import REMNANTS, Remnant, ReportNames
 from hourhand.records.report_names import former_keys, report_names
@@ -44,11 +44,13 @@ def remnants_in(
 def joined(first: Remnant, second: Remnant) -> Remnant:
     """All that either of them forbids."""
     firmer, other = sorted((first, second), key=lambda each: -FIRMNESS[each.status])
+    undone_together = other.status is Status.ACTIVE or other.opt_out == firmer.opt_out
     return changed(
         firmer,
         key=first.key,
         revision=max(first.revision, second.revision),
         last_sent=max(filter(None, (first.last_sent, second.last_sent)), default=None),
+        opt_out=firmer.opt_out if undone_together else "",
         old_links=max((firmer.old_links, other.old_links), key=len),
     )
 

@@ -106,15 +106,17 @@ def export(engine: Engine, account: str) -> Export:
     former = former_addresses(engine.store, account, subscriptions).addresses
     owned = suppressions.owned_by(engine, account)
     addresses = sorted(_addresses(subscriptions, copies) | former | owned)
+    history = changes_of(engine.store, subscriptions, engine.clock.now())
+    tenants = {each.tenant for each in subscriptions} | {each.after["tenant"] for each in history}
     return Export(
         account,
         engine.clock.now(),
         [subscription_view(engine, each) | {"deleted": each.deleted} for each in subscriptions],
         [delivery_view(row) for row in rows],
         [entry for each in addresses if (entry := suppressions.find(engine, each))],
-        opt_outs_at(engine.hashed, addresses, subscriptions),
+        opt_outs_at(engine.hashed, addresses, tenants),
         copies,
-        changes_of(engine.store, subscriptions, engine.clock.now()),
+        history,
     )
 
 
@@ -157,11 +159,10 @@ def remove_account(engine: Engine, account: str, addresses: Iterable[str] = ()) 
         known |= former.addresses
         _leave_hashes(engine, subscriptions, rows)
         suppressed |= _blank_suppressions(engine, known, erased)
-        erased.events += _remove_events(
-            engine, account, {*map(engine.hashed.digest, known), *former.digests}
-        )
+        digests = {*map(engine.hashed.digest, known), *former.digests}
+        erased.events += _remove_events(engine, account, digests)
+        drop_follow_ups(store, digests)
         erase_history(store, account)
-        drop_follow_ups(store, known)
         engine.artifacts.erase(account)
         store.notes.remove(_all(store.notes, REQUESTS.group(account)))
         if unreadable := _unreadable(store, account):
@@ -259,8 +260,12 @@ def _merged(
     revisions = [before.revision, *(row.revision for row in rows)]
     dates = [before.last_sent, *(row.key.local_date for row in rows if _was_tried(row))]
     status, pause, old_links = before.status, before.paused_for, before.old_links
+    opt_out = before.opt_out
     if subscription:
         status = subscription.status
+        opt_out = (
+            "" if subscription.was_paused or subscription.paused_by_team else subscription.opt_out
+        )
         pause = paused_for(engine.hashed, subscription) if status is Status.PAUSED else ""
         old_links = old_links_of(engine.hashed, subscription)
         revisions.append(subscription.revision)
@@ -270,6 +275,7 @@ def _merged(
         before,
         revision=max(revisions),
         status=status,
+        opt_out=opt_out,
         paused_for=pause,
         old_links=old_links,
         last_sent=max(filter(None, dates), default=None),

@@ -53,35 +53,38 @@ def problems(engine: Engine) -> Iterator[tuple[str, str]]:
     store, gone = engine.store, Gone.read(engine)
     opted_out = opted_out_reports(store) - engine.reports.keys() - set(gone.names.retired)
     found = _with_subscriptions(store, set(gone.vanished).difference(gone.names.empty))
-    found |= {each: True for each in opted_out if note_page(store, OPT_OUTS, None, 1, each).items}
-    for report, certainly in sorted(found.items()):
-        has = "has" if certainly else "may have"
-        text = f"The report {report} is gone from the project, but {has} subscriptions or opt-outs."
+    found |= {each for each in opted_out if note_page(store, OPT_OUTS, None, 1, each).items}
+    for report in sorted(found):
+        text = f"The report {report} is gone from the project, but has subscriptions or opt-outs."
         yield text, remedy(report)
 
 
 def refusals(
     engine: Engine, drafts: Sequence["Draft"], *, dry_run: bool = False
 ) -> dict[SubscriptionKey, ConflictError]:
-    """For those who opted out of a vanished report. While none has vanished, this is one read."""
+    """For new subscriptions of those who opted out of a vanished report.
+
+    Refusing one that is there already would stop no mail. With none vanished, this is one read.
+    """
     store, gone = engine.store, Gone.read(engine)
     reports = {draft.key.report for draft in drafts}
     idle = {*gone.names.retired, *gone.names.empty}
     if not dry_run and (reports.difference(gone.names.used) or reports & idle):
         note_in_use(store, reports)
     drafts = [draft for draft in drafts if draft.status is not Status.UNSUBSCRIBED]
-    if not (drafts and gone.vanished):
+    if not (gone.vanished and (drafts := _new_ones(store, drafts))):
         return {}
     unsure = set(gone.vanished).difference(gone.names.empty)
     occupied = _with_subscriptions(store, unsure)
-    if not dry_run and (empty := unsure - occupied.keys()):
+    if not dry_run and (empty := unsure - occupied):
         update_note(store, REPORT_NAMES, partial(_found_empty, empty))
     renamed = {old for olds in gone.names.former.values() for old in olds}
     refused: dict[SubscriptionKey, ConflictError] = {}
     for report in gone.vanished:
         keys = _by_hashes(engine, report, drafts, remnants=report not in renamed)
+        keys |= _by_keys(store, report, drafts)
         if report in occupied:
-            keys |= _by_subscriptions(store, report, drafts)
+            keys |= _by_addresses(store, report, drafts)
         text = f"This recipient opted out of {report!r}, which is gone from the project."
         refused |= {key: ConflictError(f"{text} {remedy(report)}", field="report") for key in keys}
     return refused
@@ -101,17 +104,23 @@ def may_still_get_it(engine: Engine, key: SubscriptionKey, address: str) -> bool
     )
 
 
-def _with_subscriptions(store: Store, reports: set[str]) -> dict[str, bool]:
-    """Those that have any that matter, and as False those that may have, further on."""
-    found: dict[str, bool] = {}
+def _new_ones(store: Store, drafts: Sequence["Draft"]) -> list["Draft"]:
+    stored = read_apart(store.subscriptions, [each.key for each in drafts]).found
+    present = {key: address_text(each.to) for key, each in stored.items() if not each.deleted}
+    return [each for each in drafts if present.get(each.key) != address_text(each.to)]
+
+
+def _with_subscriptions(store: Store, reports: set[str]) -> set[str]:
+    """Those that have any that matter. One further on shows when it is due, by being set aside."""
+    found: set[str] = set()
     after = None
     for _ in range(PAGES if reports else 0):
         page, after = store.subscriptions.page(None, after, PAGE)
         matter = (each for each in page if not each.deleted or each.status is not Status.ACTIVE)
-        found |= {each.key.report: True for each in matter if each.key.report in reports}
-        if after is None or found.keys() == reports:
-            return found
-    return dict.fromkeys(reports, False) | found
+        found |= {each.key.report for each in matter if each.key.report in reports}
+        if after is None or found == reports:
+            break
+    return found
 
 
 def _found_empty(reports: set[str], note: ReportNames | None) -> ReportNames:
@@ -139,23 +148,28 @@ def _by_hashes(
     return keys
 
 
-def _by_subscriptions(store: Store, report: str, drafts: Sequence["Draft"]) -> set[SubscriptionKey]:
-    left = [
-        each
-        for page in _near(store, drafts)
+def _by_keys(store: Store, report: str, drafts: Sequence["Draft"]) -> set[SubscriptionKey]:
+    """Those that a rename would unsubscribe, since they are so under the old name."""
+    olds = {draft.key: draft.key._replace(report=report) for draft in drafts}
+    stored = read_apart(store.subscriptions, list(set(olds.values()))).found
+    left = {key for key, each in stored.items() if each.status is Status.UNSUBSCRIBED}
+    return {key for key, old in olds.items() if old in left}
+
+
+def _by_addresses(store: Store, report: str, drafts: Sequence["Draft"]) -> set[SubscriptionKey]:
+    left = {
+        address_text(each.to)
+        for page in _at_addresses(store, {draft.to for draft in drafts})
         for each in page
         if each.key.report == report and each.status is Status.UNSUBSCRIBED
-    ]
-    accounts, addresses = {e.key.account for e in left}, {address_text(e.to) for e in left}
-    return {e.key for e in drafts if e.key.account in accounts or address_text(e.to) in addresses}
+    }
+    return {draft.key for draft in drafts if address_text(draft.to) in left}
 
 
-def _near(store: Store, drafts: Sequence["Draft"]) -> Iterator[list[Subscription]]:
-    """Pages that hold every subscription of these accounts, and every one at these addresses."""
+def _at_addresses(store: Store, addresses: set[str]) -> Iterator[list[Subscription]]:
+    """Pages that hold every subscription at these addresses."""
     if not store.indexes_addresses():
         yield from every_page(store.subscriptions)
         return
-    for account in {each.key.account for each in drafts}:
-        yield from every_page(store.subscriptions, account)
-    for address in {each.to for each in drafts}:
+    for address in addresses:
         yield from pages(partial(store.by_address, address, limit=PAGE))

@@ -77,9 +77,11 @@ def edit(
             chosen=tuple(sorted(chosen)),
             last_sent=last_sent,
         )
-        new = opt_outs.applied(new) if opt_outs else new
+        new = opt_outs.carried(old, opt_outs.applied(new)) if opt_outs else new
         return old if new == old else new
 
+    if opt_outs and "tenant" in changes and not dry_run:
+        opt_outs.carry(engine, {key: apply}, by=by)
     return revise_one(engine, key, apply, by=by, dry_run=dry_run).new
 
 

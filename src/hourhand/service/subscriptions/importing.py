@@ -15,6 +15,7 @@ from hourhand.dispatch.revise import existing, revise
 from hourhand.errors import HourhandError
 from hourhand.model import Actor, Subscription, SubscriptionKey, changed
 from hourhand.records.writes import read_apart
+from hourhand.service.renaming.vanished import refusals
 from hourhand.service.subscriptions import takeover
 from hourhand.service.subscriptions.changes import paused
 from hourhand.service.subscriptions.drafts import Draft, too_far_ahead
@@ -57,10 +58,11 @@ class Intake:
         now = self.engine.clock.now()
         readable = (each for each in entries if each.draft.key not in unreadable)
         missed = sum(bool(_missed(each, stored, now)) for each in readable)
+        refused = {*unreadable, *refusals(self.engine, [e.draft for e in entries], dry_run=True)}
         doubtful = [
             each
             for each in entries
-            if every_row or each.draft.key in unreadable or may_be_refused(each, stored, now)
+            if every_row or each.draft.key in refused or may_be_refused(each, stored, now)
         ]
         return Rehearsal(list(self._results(doubtful, stored, dry_run=True)), missed)
 

@@ -1,6 +1,6 @@
 """Filing and undoing an address's opt-out, and applying it to what is saved and listed."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import product
@@ -16,6 +16,7 @@ from hourhand.dispatch.opt_outs import (
     follow_page,
     uncovered,
 )
+from hourhand.dispatch.revise import Edit, Revised, revise
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey
 from hourhand.ports import Store
 from hourhand.records.hashed import Hashed, address_text
@@ -69,10 +70,41 @@ class OptOuts:
         return covered(subscription, scope_for(self._hashed, subscription))
 
     def applied_afresh(self, subscription: Subscription) -> Subscription:
-        """For one that was deleted, and so had no address for an undoing to find it by."""
+        """For one that was deleted or erased, and so had no address for an undoing to find."""
         if subscription.opt_out and self.on(subscription) is None:
             return uncovered(subscription, scope_for(self._hashed, subscription))
         return self.applied(subscription)
+
+    def carry(self, engine: Engine, edits: Mapping[SubscriptionKey, Edit], *, by: Actor) -> None:
+        """Call before edits that may change a tenant: the address's opt-out goes along.
+
+        Otherwise its next label under that tenant would get mail. The edits are rehearsed, so one
+        that is refused carries nothing, and one that crashes is carried again when it is repeated.
+        """
+        for result in revise(engine, edits, by=by, dry_run=True).values():
+            if not (isinstance(result, Revised) and result.old):
+                continue
+            old, new = result.old, result.new
+            if (note := self._left_behind(old, new)) and self.on(new) is None:
+                scope = scope_for(self._hashed, new)
+                ask_for_follow_up(engine, scope, new.to, by=by)
+                file_opt_out(engine.store, scope, note.opted_out_at)
+                del self._known[scope]
+
+    def carried(self, old: Subscription, new: Subscription) -> Subscription:
+        """Under its new tenant's opt-out, so that undoing that one brings it back."""
+        left = self._left_behind(old, new)
+        if left and new.opt_out == left.key.name and (note := self.on(new)):
+            return replace(new, opt_out=note.key.name)
+        return new
+
+    def _left_behind(self, old: Subscription, new: Subscription) -> OptOut | None:
+        """The opt-out under its former tenant, if it is still the same person's."""
+        if old.tenant == new.tenant:
+            return None
+        note = self.on(replace(new, tenant=old.tenant))
+        same = address_text(old.to) == address_text(new.to)
+        return note if note and (same or old.opt_out == note.key.name) else None
 
     def _scope(self, subscription: Subscription) -> Scope | None:
         if subscription.key.report not in self.reports or not subscription.to:
@@ -101,11 +133,11 @@ def find_opt_out(hashed: Hashed, address: str, report: str, tenant: str) -> OptO
 
 
 def opt_outs_at(
-    hashed: Hashed, addresses: Collection[str], subscriptions: Iterable[Subscription]
+    hashed: Hashed, addresses: Collection[str], tenants: Iterable[str]
 ) -> list[AddressOptOut]:
-    """Those of an account's addresses, in any report, under any tenant that it has."""
+    """Those of an account's addresses, in any report, under these tenants or none."""
     opt_outs = OptOuts(hashed)
-    tenants = sorted({"", *(each.tenant for each in subscriptions)})
+    tenants = sorted({"", *tenants})
     scopes = {
         Scope(hashed.of_address(address), report, tenant): address
         for address, report, tenant in product(addresses, sorted(opt_outs.reports), tenants)
@@ -116,11 +148,11 @@ def opt_outs_at(
     ]
 
 
-def drop_follow_ups(store: Store, addresses: Collection[str]) -> None:
-    """For an erase: they hold these addresses, which are in lower case."""
+def drop_follow_ups(store: Store, digests: Collection[str]) -> None:
+    """For an erase: they hold the addresses that have these hashes."""
     for page in note_pages(store, FOLLOW_UPS):
         for note in page:
-            if address_text(note.address) in addresses:
+            if note.digest in digests:
                 drop_note(store, note.key)
 
 

@@ -1,8 +1,8 @@
 """Creating and replacing subscriptions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
 from hourhand.dispatch.engine import Engine
+from hourhand.dispatch.failures import rewrite
 from hourhand.dispatch.periods import starting_at
-from hourhand.dispatch.revise import Revised, existing, revise, revise_one
+from hourhand.dispatch.revise import Edit, Revised, existing, revise
 from hourhand.errors import ConflictError, HourhandError
-from hourhand.model import FIRMNESS, Actor, Status, Subscription, SubscriptionKey
+from hourhand.model import FIRMNESS, Actor, Status, Subscription, SubscriptionKey, changed
+from hourhand.ports import Store
 from hourhand.records.hashed import Hashed
 from hourhand.records.opt_outs import Scope
 from hourhand.records.people import NOBODY, in_own_pause
@@ -25,6 +27,9 @@ from hourhand.service.subscriptions.handover import Progress
 from hourhand.service.subscriptions.opt_outs import OptOuts
 from hourhand.service.subscriptions.people import passed_to
 from hourhand.service.versions import check_revision
+
+MIRROR_LAG = timedelta(days=7)
+"""How long after a recipient's resume a saved `paused` may still be a late copy of their pause."""
 
 
 class Saved(NamedTuple):
@@ -56,7 +61,7 @@ def save(
     saver = _Saver(engine.hashed, drafts, overwrite, handed_over or {})
     refused = refusals(engine, drafts, dry_run=dry_run)
     edits = {each.key: partial(saver.saved, each) for each in drafts if each.key not in refused}
-    results = revise(engine, edits, by=by, dry_run=dry_run) | refused
+    results = saver.apply(engine, edits, by=by, dry_run=dry_run) | refused
     return [_outcome(draft, results[draft.key]) for draft in drafts]
 
 
@@ -78,7 +83,10 @@ def put(
             check_revision(existing(draft.key, old), revision)
         return saver.saved(draft, old, now)
 
-    return _result(draft, revise_one(engine, draft.key, edit, by=by))
+    result = saver.apply(engine, {draft.key: edit}, by=by)[draft.key]
+    if isinstance(result, HourhandError):
+        raise result
+    return _result(draft, result)
 
 
 class _Saver:
@@ -95,6 +103,8 @@ class _Saver:
         self._in_format_1 = hashed.store.format == 1
         self._erased = find_remnants(hashed, [each.key for each in drafts])
         self._opt_outs = OptOuts(hashed)
+        self._said_active = {each.key for each in drafts if each.status is Status.ACTIVE}
+        self._to_another_tenant: set[SubscriptionKey] = set()
         if doubtful := [each for each in drafts if each.key.report in self._opt_outs.reports]:
             stored = read_apart(hashed.store.subscriptions, [each.key for each in doubtful]).found
             self._opt_outs.read_for(stored.values())
@@ -102,13 +112,36 @@ class _Saver:
                 Scope(hashed.of_address(d.to), d.key.report, _tenant(d, stored.get(d.key)))
                 for d in doubtful
             )
+            self._to_another_tenant = {
+                d.key
+                for d in doubtful
+                if (old := stored.get(d.key)) and old.tenant != _tenant(d, old)
+            }
+
+    def apply(
+        self,
+        engine: Engine,
+        edits: Mapping[SubscriptionKey, Edit],
+        *,
+        by: Actor,
+        dry_run: bool = False,
+    ) -> dict[SubscriptionKey, Revised | HourhandError]:
+        if dry_run:
+            return revise(engine, edits, by=by, dry_run=True)
+        moving = {key: edit for key, edit in edits.items() if key in self._to_another_tenant}
+        self._opt_outs.carry(engine, moving, by=by)
+        results = revise(engine, edits, by=by)
+        saved = (each.new for each in results.values() if isinstance(each, Revised))
+        _forget_pauses(engine.store, (each for each in saved if each.key in self._said_active))
+        return results
 
     def saved(self, draft: Draft, old: Subscription | None, now: datetime) -> Subscription:
         check_last_sent(draft.last_sent, old.last_sent if old else None, now)
         new = self._replaced(draft, old, now) if old else self._created(draft, now)
         if old is None or old.deleted or new.last_sent != old.last_sent:
             new = self._with_last_end(new, old, now)
-        new = self._opt_outs.applied(self._with_status(new, draft))
+        new = self._opt_outs.applied(self._with_status(new, draft, now))
+        new = self._opt_outs.carried(old, new) if old else new
         return old if old and new == old else new
 
     def _with_last_end(
@@ -141,14 +174,16 @@ class _Saver:
             return new
         someone_else = erased.paused_for not in ("", self._hashed.of_address(draft.to))
         revision = erased.revision + 1
-        return replace(
+        new = replace(
             new,
             revision=revision,
             active_from=revision,
             status=Status.ACTIVE if someone_else else erased.status,
             paused_by_team=erased.status is Status.PAUSED and not erased.paused_for,
+            opt_out=erased.opt_out,
             last_sent=_last_sent(erased.last_sent, draft.last_sent, now),
         )
+        return self._opt_outs.applied_afresh(new)
 
     def _replaced(self, draft: Draft, old: Subscription, now: datetime) -> Subscription:
         found = passed_to(self._hashed, self._opt_outs.applied(old), draft.to)
@@ -165,16 +200,17 @@ class _Saver:
         )
         return self._opt_outs.applied_afresh(new) if old.deleted else new
 
-    def _with_status(self, new: Subscription, draft: Draft) -> Subscription:
+    def _with_status(self, new: Subscription, draft: Draft, now: datetime) -> Subscription:
         """The firmer of its status and the draft's.
 
         A `paused` is the team's unless it mirrors the recipient's own pause. A mirror can be late,
-        so their pause counts even once it is over, until a save has said `active`.
+        so their pause counts for a while once it is over, unless a save has said `active` since.
         """
         if draft.status is Status.ACTIVE:
-            return replace(new, has_paused=False) if new.has_paused else new
+            return new
         progress = self._handed_over.get(draft.key, Progress())
-        theirs = progress.own_pause or new.has_paused or in_own_pause(new)
+        lately = new.has_paused and now - new.changed_at <= MIRROR_LAG
+        theirs = progress.own_pause or lately or in_own_pause(new)
         by_team = progress.team_pause or (draft.status is Status.PAUSED and not theirs)
         status: Status = draft.status
         if progress.covered and self._opt_outs.on(new):  # It is unsubscribed by the note instead.
@@ -184,6 +220,16 @@ class _Saver:
             status=max(new.status, status, key=FIRMNESS.__getitem__),
             paused_by_team=new.paused_by_team or by_team,
         )
+
+
+def _forget_pauses(store: Store, subscriptions: Iterable[Subscription]) -> None:
+    """The caller's list has caught up with these resumes. No term changes, so no revision does."""
+    resumed = {each.key: each for each in subscriptions if each.has_paused}
+
+    def forgotten(old: Subscription) -> Subscription | None:
+        return changed(old, has_paused=False) if old.revision == resumed[old.key].revision else None
+
+    rewrite(store.subscriptions, list(resumed.values()), forgotten)
 
 
 def with_draft(old: Subscription, draft: Draft, schedule: Schedule, **fields: Any) -> Subscription:
