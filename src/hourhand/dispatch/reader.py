@@ -14,8 +14,11 @@ from hourhand.records.notes import LATEST_SUPPRESSION, SUPPRESSIONS
 from hourhand.records.opt_outs import Scope, scope_for
 from hourhand.records.writes import read_apart
 
-AT_ONCE = (10, 100)
-"""The fewest and the most. A slow line is read in small parts, which are used before they age."""
+AT_ONCE = (10, 99)
+"""The fewest and the most. A slow line is read in small parts, which are used before they age.
+
+DynamoDB reads 100 keys in a request. Two notes for each of 99 jobs, and the fingerprint, fill two.
+"""
 FRESH_FOR = timedelta(seconds=5)
 """How old a reading may be when its delivery begins."""
 
