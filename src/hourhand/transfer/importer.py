@@ -10,6 +10,7 @@ from hourhand.dispatch.engine import Engine
 from hourhand.errors import HourhandError
 from hourhand.model import Status, SubscriptionKey
 from hourhand.service.subscriptions import takeover
+from hourhand.service.subscriptions.doubts import in_doubt
 from hourhand.service.subscriptions.drafts import parse_tenant
 from hourhand.service.subscriptions.importing import (
     Entry,
@@ -22,7 +23,7 @@ from hourhand.transfer import sync
 from hourhand.transfer.columns import Columns
 from hourhand.transfer.entries import BadRowError, EntryReader
 from hourhand.transfer.source import open_source
-from hourhand.transfer.spool import BATCH, Spool
+from hourhand.transfer.spool import BATCH, Batch, Spool, entries_of
 from hourhand.transfer.summary import Kept, Summary
 from hourhand.transfer.tables import RawRow
 
@@ -118,8 +119,8 @@ class _Import:
         # Opt-outs go first, so that an interruption leaves nobody subscribed without theirs.
         for record in spool.standalone():
             takeover.take(engine, record)
-        for entries in self._batches("Saving"):
-            self._save([each for each in entries if each.draft.key not in self._refused])
+        for batch in self._batches("Saving"):
+            self._save([each for each in entries_of(batch) if each.draft.key not in self._refused])
         sync.pause_missing(engine, spool)
         summary.saved = True
         return summary
@@ -153,9 +154,11 @@ class _Import:
     def _rehearse(self) -> None:
         """Find the rows that only the store's present state can refuse."""
         dry_run = self._options.dry_run
-        if not (dry_run or self._needs_rehearsal) and self._intake.store_is_empty():
+        all_sound = not (dry_run or self._needs_rehearsal)
+        if all_sound and self._intake.store_is_empty():
             return
-        for entries in self._batches("Checking"):
+        for batch in self._batches("Checking"):
+            entries = entries_of(batch, in_doubt(self._engine, [*batch]) if all_sound else None)
             results, missed = self._intake.rehearse(entries, every_row=dry_run)
             self._summary.missed += missed
             for entry, result in results:
@@ -192,7 +195,7 @@ class _Import:
         if result.kept:
             summary.keep(Kept(entry.line, entry.draft.key.account, result.kept))
 
-    def _batches(self, step: str) -> Iterator[list[Entry]]:
-        for entries in self._spool.entries():
-            yield entries
-            self._watch(step, len(entries), self._summary.rows)
+    def _batches(self, step: str) -> Iterator[Batch]:
+        for batch in self._spool.batches():
+            yield batch
+            self._watch(step, len(batch), self._summary.rows)

@@ -5,7 +5,7 @@ not grow with the file. SQLite unlinks a temporary database as it opens it, so n
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import date
 from itertools import groupby
 from operator import itemgetter
@@ -39,6 +39,10 @@ _decode_body = msgspec.json.Decoder(
         Progress | None,
     ]
 ).decode
+
+
+Batch = dict[SubscriptionKey, tuple[int, bytes]]
+"""Each row's line and body. To make its entry, `entries_of` must read its schedule again."""
 
 
 class Repeat(NamedTuple):
@@ -95,13 +99,13 @@ class Spool:
             self._db.execute(sql, (key, 0 if differing else kept))
             yield Repeat(_decode_key(key), lines, differing)
 
-    def entries(self) -> Iterator[list[Entry]]:
+    def batches(self) -> Iterator[Batch]:
         """In order of key, so that a batch touches few pages of the store's index."""
         # The + makes SQLite sort, which is faster than following the index to scattered rows.
         sql = "SELECT line, key, body FROM entries WHERE body IS NOT NULL ORDER BY +key"
         rows = self._db.execute(sql)
         while batch := rows.fetchmany(BATCH):
-            yield [_entry(*row) for row in batch]
+            yield {_decode_key(key): (line, body) for line, key, body in batch}
 
     def standalone(self) -> Iterator[Standalone]:
         return (
@@ -128,7 +132,11 @@ class Spool:
         self._waiting.clear()
 
 
-def _entry(line: int, key: bytes, body: bytes) -> Entry:
+def entries_of(batch: Batch, only: Container[SubscriptionKey] | None = None) -> list[Entry]:
+    return [_entry(key, *row) for key, row in batch.items() if only is None or key in only]
+
+
+def _entry(key: SubscriptionKey, line: int, body: bytes) -> Entry:
     fields = _decode_body(body)
-    draft = Draft(_decode_key(key), fields[0], Schedule.load(fields[1]), *fields[2:8])
+    draft = Draft(key, fields[0], Schedule.load(fields[1]), *fields[2:8])
     return Entry(line, draft, *fields[8:])
