@@ -11,7 +11,7 @@ _GUARDED = re.compile(f"{_CELL_START}'{_FORMULA}")
 
 
 def guard(text: str) -> str:
-    return _UNGUARDED.sub(r"\1'", text)
+    return _UNGUARDED.sub(r"\1'", text) if _UNGUARDED.search(text) else text
 
 
 def unguard(text: str) -> str:

@@ -4,8 +4,6 @@ Either way SQLite gives a row out as one piece of JSON, which is the quickest wa
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
-from operator import ne
 from typing import Any, Generic
 
 import msgspec
@@ -77,7 +75,6 @@ class Columns(Generic[Record]):
         self._decoder = msgspec.json.Decoder(list[shape.record])  # type: ignore[name-defined]
         by_name = {each.name: each for each in self._fields}
         self._in_order = [by_name.get(name) for name in shape.record.__struct_fields__]
-        self._defaults = [each and each.default for each in self._in_order]
         cleared = (*self._fields, Column(shape.rest, Kind.JSON), Column(KEPT, Kind.JSON))
         self._resets = Resets({each.quoted: each.default_sql for each in cleared})
         members = [each.member for each in (*self._fields, *self._foreign)]
@@ -151,13 +148,11 @@ class Columns(Generic[Record]):
 
     def _not_at_default(self, records: Sequence[Record]) -> Values:
         """Most fields are at their default in every record, and need not be handed to SQLite."""
-        rows, defaults = [astuple(each) for each in records], self._defaults
-        masks = {tuple(map(ne, row, defaults)) for row in rows}
-        differs = masks.pop() if len(masks) == 1 else map(any, zip(*masks, strict=True))
+        by_field, count = zip(*map(astuple, records), strict=True), len(records)
         return {
-            column.quoted: column.stored([row[at] for row in rows])
-            for at, column in compress(enumerate(self._in_order), differs)
-            if column
+            column.quoted: column.stored(values)
+            for column, values in zip(self._in_order, by_field, strict=False)
+            if column and (values[0] != column.default or values.count(column.default) < count)
         }
 
     def _whole(
