@@ -18,6 +18,7 @@ from hourhand.records.writes import read_apart
 from hourhand.service.renaming.vanished import refusals
 from hourhand.service.subscriptions import takeover
 from hourhand.service.subscriptions.changes import paused
+from hourhand.service.subscriptions.doubts import may_refuse
 from hourhand.service.subscriptions.drafts import Draft, too_far_ahead
 from hourhand.service.subscriptions.handover import Progress
 from hourhand.service.subscriptions.saving import Saved, save
@@ -128,7 +129,7 @@ def may_be_refused(entry: Entry, stored: Stored, now: datetime) -> bool:
     return (
         draft.schedule.every == "once"
         or too_far_ahead(draft.last_sent, now)
-        or bool(old and old.chosen)
+        or bool(old and may_refuse(old))
     )
 
 
