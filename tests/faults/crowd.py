@@ -22,8 +22,6 @@ REPORTS = [
     *(Policy(name=name) for name in (*BULK[2:], "small")),
     Policy(name="hooks", channel="webhook", resend_unknown=True),
 ]
-TROUBLES = ["unknown", "no_mailbox", "refused", "down", None]
-"""What the provider may answer to all of one report, from the first burst until the faults stop."""
 DRAIN_SECONDS = 350
 """Longer than a worker lives."""
 RECOVERY = timedelta(minutes=50)
@@ -51,6 +49,8 @@ class Crowd:
             self._episode.provider.spells["plain"] = Answer(self._trouble)
         self._sleep_until(self._end)
         self._episode.provider.spells.clear()
+        self._sleep_until(self._end + RECOVERY)
+        self._judge_first_burst()
 
         each, at = round(DRAIN_SECONDS * self._rate / len(BULK)), self._second_at
         self._save([*self._mails("second", dict.fromkeys(BULK, each), at), *self._sick(at)])
@@ -66,9 +66,10 @@ class Crowd:
             self._sleep_until(self._free_at - SECOND)
             switch.unhalt(self._episode.engine)
         self._sleep_until(self._free_at + 20 * MINUTE)
+        self._judge_second_burst()
         self._save(self._mails("evidence", {"plain": 1}, self._free_at + 40 * MINUTE))
 
-    def judge(self):
+    def _judge_first_burst(self):
         tries = self._witness.sending.tries
         for row in self._rows("first"):
             in_time = row.settled_at and row.settled_at <= self._end + RECOVERY
@@ -78,6 +79,9 @@ class Crowd:
                 t for t in tries if self._first_at <= t.at < self._end and t.key[1] == "plain"
             ]
             expect(len(silent) < 75, "6: silence did not hold the report", len(silent))
+
+    def _judge_second_burst(self):
+        tries = self._witness.sending.tries
         self._judge_drain([each for each in tries if each.key.report != "hooks"])
         # A runner that one delivery kills keeps its messages until their holds have run out.
         for name, at, seconds in [("small", self._small_at, 30), ("well", self._free_at, 8)]:
@@ -85,15 +89,19 @@ class Crowd:
             for row in self._rows(name):
                 in_time = row.accepted_at and row.accepted_at - at <= allowed
                 expect(in_time, "6: held up by others", row)
+
+    def judge(self):
         for row in self._rows("sick-refused"):
             expect(row.state in ("failed", "unknown"), "6: refused, and never failed", row)
         reads = [at for at in self._witness.sending.quota_reads if at > self._end + RECOVERY]
         expect(all(b - a > SECOND for a, b in pairwise(reads)), "6: two asked for the quota", reads)
 
     def _judge_drain(self, tries):
-        rows = self._rows("second")
+        rows, quiet = self._rows("second"), self._rows("quiet")
+        left = sum(row.open for row in rows + quiet)
+        expect(not left, "6: the backlog drained too slowly", f"{left} are left")
         expect(all(row.state == "sent" for row in rows), "6: a healthy mail did not go", rows)
-        start, end = self._free_at, max(row.accepted_at for row in rows)
+        start, end = self._free_at, max(row.settled_at for row in rows + quiet)
         times = [each.at for each in tries if start <= each.at <= end]
         seconds = (end - start - self._lost_to_crashes(start, end)).total_seconds()
         share = len(times) / seconds / self._rate

@@ -23,6 +23,7 @@ from hourhand.service.subscriptions.drafts import parse_draft
 from hourhand.simulator.simulation import virtual_engine
 from tests.faults import crowd, platforms, unreliable
 from tests.faults.history import judge_history
+from tests.faults.odds import EVERYTHING, USUAL
 from tests.faults.processes import Scheduler
 from tests.faults.promises import BrokenPromise, expect
 from tests.faults.sharing import Sharer
@@ -50,8 +51,6 @@ ZONES = [
     "Pacific/Auckland",
     "Pacific/Pago_Pago",
 ]
-STALLS = 0.004
-"""The chance of one at each call."""
 TIMES = ["01:30", "02:30", "02:34", "09:00", "09:04", "23:30"]
 PEOPLE = {
     "traveller": 5,  # changes zone and time
@@ -66,18 +65,19 @@ PEOPLE = {
 
 
 class Episode:
-    def __init__(self, seed, people=PEOPLE, unconditional=None, stalls=STALLS):
+    def __init__(self, seed, people=PEOPLE, odds=USUAL, unconditional=None):
+        self._odds = odds
         self._people = {kind: count for kind, count in people.items() if kind != "crowd"}
         self.random = random = Random(seed)
         self.start = at(random.choice(STARTS))
-        self._end = self.start + 7 * DAY
+        self._end = self.start + odds.days * DAY
         crowded = "crowd" in people
         reports = REPORTS | {each.name: each for each in crowd.REPORTS if crowded}
-        rate = random.choice([1, 2] if crowded else [None, 1])
+        rate = random.choice(odds.send_rates if crowded else [None, 1])
         # Ticks and workers pass a sharer's opt-out on, and each of their changes has its event.
         settings = Settings(send_rate=rate, publishes_events="sharer" in people)
         self._base = base = virtual_engine(self.start, reports, settings=settings)
-        self.scheduler = scheduler = Scheduler(base.clock, random, stalls)
+        self.scheduler = scheduler = Scheduler(base.clock, random, odds)
         self.witness = witness = Witness(scheduler, reports, settings, base.hashed.of_address)
         self.provider = unreliable.Provider(scheduler, witness)
         parts = (
@@ -93,9 +93,9 @@ class Episode:
             queue = unreliable.MachineQueue(scheduler, base.store.database)
             self.engine = replace(base, store=store, queue=queue, random=random)
             self.workers = platforms.Machine(scheduler, self.engine, base.store.database, *parts)
-        trouble = crowd.TROUBLES[seed // 2 % len(crowd.TROUBLES)]
+        trouble = odds.troubles[seed // 2 % len(odds.troubles)]
         self._crowd = crowd.Crowd(self, self._end, trouble) if crowded else None
-        self._down_until = dict.fromkeys(["tick", "reconcile", "workers"], self.start)
+        self._down_until = dict.fromkeys(EVERYTHING, self.start)
         self._health_checks = 0
         self._sharers = {}
 
@@ -187,16 +187,21 @@ class Episode:
             self.scheduler.start(kind, partial(chore, self.engine, now + MINUTE))
 
     def _outage(self, end):
-        self.scheduler.sleep(self.random.uniform(0, 5 * 86400))
-        until = min(self.scheduler.now() + timedelta(hours=self.random.choice([1, 3, 30, 80])), end)
-        parts = self.random.choice([["tick"], ["workers"], *[["tick", "reconcile", "workers"]] * 2])
+        self.scheduler.sleep(self.random.uniform(0, self._odds.days * 86400 * 5 / 7))
+        hours = self.random.choice(self._odds.outage_hours)
+        until = min(self.scheduler.now() + timedelta(hours=hours), end)
+        parts = self.random.choice(self._odds.outages)
         self._down_until.update(dict.fromkeys(parts, until))
         if "workers" in parts:
             self.stop_workers(until)
 
     def _first_fields(self, kind, account, home):
         random = self.random
-        first = fields(account, report=random.choice(list(REPORTS)), zone=random.choice(home))
+        first = fields(
+            account,
+            report=random.choice(self._odds.reports or list(REPORTS)),
+            zone=random.choice(home),
+        )
         first["at"] = (
             random.sample(TIMES, 4) if kind in ("juggler", "steady") else random.choice(TIMES)
         )
@@ -213,7 +218,7 @@ class Episode:
             scheduler.sleep(1)
         if kind == "sharer":
             self._sharers[draft.key] = Sharer(self, self._base, first)
-        while kind != "steady":
+        while not kind.endswith("steady"):
             schedule = Schedule.load(self.witness.subscriptions[draft.key].schedule)
             due_at = next(schedule.occurrences(scheduler.now())).due_at
             offset = random.choice(

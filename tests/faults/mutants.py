@@ -11,6 +11,7 @@ from hourhand.aws import batches
 from hourhand.dispatch import (
     blame,
     deliver,
+    digests,
     filing,
     gate,
     hosts,
@@ -32,10 +33,15 @@ from hourhand.dispatch import (
 )
 from hourhand.dispatch.entry import Entry
 from hourhand.dispatch.shift import NO_DEADLINE
-from hourhand.model import Answer, Lane, Reason
+from hourhand.model import Answer, Lane, Note, Reason
+from hourhand.records.notes import PACE, WAITING
 from hourhand.service.deliveries import spells
 from hourhand.service.privacy import suppressions
 from tests.faults import unreliable
+from tests.faults.odds import EVERYTHING, USUAL, Odds
+from tests.faults.processes import current
+
+STALLING = Odds(stalls=10 * USUAL.stalls)
 
 
 class Mutant(NamedTuple):
@@ -46,31 +52,50 @@ class Mutant(NamedTuple):
     """Picks writes, by process and by old and new record, that go through whatever is stored."""
     promise: str = ""
     """Words of the promise that must be found broken. Empty for any."""
-    seeds: range = range(100)
-    """Where only a rare race shows the fault, these begin at one that is known to have it."""
+    seeds: range = range(12)
+    """Few, so that a missed fault fails soon. For a rare one, change `odds` and not these."""
+    odds: Odds = STALLING
 
 
 def _state(record):
     return getattr(record, "state", None)
 
 
-def _without_condition(people, kinds, old_state, new_state):
+def _writes(kinds, old_state, *new_states):
     def picks(kind, old, new):
-        return kind in kinds and (_state(old), _state(new)) == (old_state, new_state)
+        return kind in kinds and _state(old) == old_state and _state(new) in new_states
 
-    return Mutant(people, unconditional=picks)
+    return picks
+
+
+def _marks_of_waiting(kind, old, new):
+    return new.key == WAITING
+
+
+def _notes_of_users(kind, old, new):
+    return kind == "user" and isinstance(new, Note)
+
+
+def _without_condition(people, kinds, old_state, new_state, reports=()):
+    picks = _writes(kinds, old_state, new_state)
+    return Mutant(people, unconditional=picks, odds=STALLING._replace(raced=picks, reports=reports))
 
 
 def _cursor_first():
     insert, advance = stage.insert, stage._advance
 
-    def advance_then_insert(engine, advances, rows, failures):
-        advanced = advance(engine, advances, rows, failures)
+    engines = {}
+
+    def insert_nothing(engine, *_):
+        engines[current()] = engine
+        return stage.Inserted([], set())
+
+    def advance_then_insert(store, advances, rows, failures):
+        engine, advanced = engines.pop(current()), advance(store, advances, rows, failures)
         stage.enqueue(engine, insert(engine, rows, failures).want_job)
         return advanced
 
-    nothing = stage.Inserted([], set())
-    return (stage, "insert", lambda *_: nothing), (stage, "_advance", advance_then_insert)
+    return (stage, "insert", insert_nothing), (stage, "_advance", advance_then_insert)
 
 
 async def _trusting(entry, row):
@@ -92,8 +117,9 @@ def _wrapped(owner, name, wrapper):
     return owner, name, lambda *arguments, **options: wrapper(original, *arguments, **options)
 
 
-def _flow(promise, *patches, seeds=range(100)):
-    return Mutant({"crowd": 1}, patches, promise=promise, seeds=seeds)
+def _flow(promise, *patches, seeds=range(6), trouble=None, raced=None):
+    odds = Odds(days=1, raced=raced, outage_hours=(1,), send_rates=(1,), troubles=(trouble,))
+    return Mutant({"crowd": 1}, patches, promise=promise, seeds=seeds, odds=odds)
 
 
 def _refusal_is_silence(heard, own, key, outcome, *more, **options):
@@ -133,10 +159,11 @@ def _without_events(file, store, retention, found):
     return file(store, retention, list(map(stripped, found)))
 
 
-ON_THE_STACK = range(1, 100, 2)
-FLIGHTY, JUGGLERS = {"flighty": 30}, {"juggler": 15}
-STEADY, TRAVELLERS = {"steady": 10}, {"traveller": 15}
-PAUSERS, MOVERS = {"pauser": 15}, {"mover": 20}
+ON_THE_STACK = range(1, 12, 2)
+FLIGHTY, JUGGLERS = {"flighty": 30}, {"juggler": 6}
+STEADY, TRAVELLERS = {"steady": 10}, {"traveller": 10}
+PAUSERS, MOVERS = {"pauser": 10}, {"mover": 20}
+DIGESTS = Odds(raced=_writes(["worker"], "sending", "sent"), reports=("digest",))
 ANYONE = ("user", "tick", "reconcile", "worker")
 
 MUTANTS = {
@@ -153,15 +180,26 @@ MUTANTS = {
     "stage replaces no newer revision's row": Mutant(
         PAUSERS, ((stage, "replaceable", lambda row, _: row.state in ("pending", "cancelled")),)
     ),
-    "the cursor moves last": Mutant(STEADY, _cursor_first(), seeds=range(17, 100)),
+    "the cursor moves last": Mutant(
+        STEADY,
+        _cursor_first(),
+        promise="3: ",
+        odds=Odds(days=2, failing=_writes(["tick"], None, "pending")),
+    ),
     "the cursor moves by compare-and-swap": _without_condition(PAUSERS, ["tick"], None, None),
     "an edit is a compare-and-swap": _without_condition(PAUSERS, ["user"], None, None),
     "an edit stages what was due first": Mutant(
-        PAUSERS, ((revise, "_must_stage_first", lambda *_: False),)
+        PAUSERS,
+        ((revise, "_must_stage_first", lambda *_: False),),
+        promise="left no row",
+        odds=Odds(outages=(EVERYTHING,), outage_hours=(80,)),
     ),
     "an edit takes over what was owed": Mutant(TRAVELLERS, ((replan, "_passed", lambda *_: ()),)),
     "a pause cancels staged rows": Mutant(
-        PAUSERS, ((revise, "_review_pending", lambda *_, **__: None),)
+        PAUSERS,
+        ((revise, "_review_pending", lambda *_, **__: None),),
+        promise="begun after a pause",
+        odds=Odds(raced=_writes(["worker"], "pending", "claimed", "sending")),
     ),
     "a cancel is conditional": _without_condition(PAUSERS, ANYONE, "pending", "cancelled"),
     "the worker reviews the subscription": Mutant(
@@ -177,8 +215,12 @@ MUTANTS = {
     "the worker looks for a moved twin": Mutant(MOVERS, ((deliver, "twins", lambda *_: []),)),
     "a claim is conditional": _without_condition(STEADY, ANYONE, "pending", "claimed"),
     "a claim into sending is conditional": _without_condition(STEADY, ANYONE, "pending", "sending"),
-    "the sending mark needs the claim": _without_condition(STEADY, ANYONE, "claimed", "sending"),
-    "an outcome needs the claim": _without_condition(STEADY, ["worker"], "sending", "pending"),
+    "the sending mark needs the claim": _without_condition(
+        STEADY, ANYONE, "claimed", "sending", ("kept",)
+    ),
+    "an outcome needs the claim": _without_condition(
+        STEADY, ["worker"], "sending", "pending", ("resending",)
+    ),
     "a lost write is read back": Mutant(STEADY, ((Entry, "_read_back", _trusting),)),
     "an abandoned send is not retried": Mutant(
         STEADY, ((reconcile, "abandoned", _retry_whatever_was_abandoned),)
@@ -189,25 +231,35 @@ MUTANTS = {
     "an expired lease is taken back conditionally": _without_condition(
         STEADY, ["reconcile"], "sending", "unknown"
     ),
-    "reconcile replaces lost jobs": Mutant(STEADY, ((reconcile, "requeue", lambda *_: 0),)),
+    "reconcile replaces lost jobs": Mutant(
+        {"steady": 3},
+        ((reconcile, "requeue", lambda *_: 0),),
+        promise="never settled",
+        odds=Odds(days=2, lost_jobs=0.3, stale_reads=0),
+    ),
     "an edit sends one delivery for a date": Mutant(
-        JUGGLERS, ((review, "passed_over", lambda *_: False),), promise="two of one date"
+        JUGGLERS,
+        ((review, "passed_over", lambda *_: False),),
+        promise="two of one date",
+        odds=Odds(reports=("plain",)),
     ),
     "only what came due supersedes": Mutant(
         JUGGLERS,
         (_wrapped(review, "_newer", lambda f, each, *more: f(replace(each, carried=()), *more)),),
         promise="3: ",
+        odds=Odds(reports=("sourced",)),
     ),
     "a failed write is tried again": Mutant(
         STEADY,
         (_wrapped(Entry, "write", lambda write, entry, row, *_: write(entry, row, ())),),
         promise="nothing was in doubt",
+        odds=Odds(stalls=0, failing=_writes(["worker"], "sending", "sent")),
     ),
     "a suppression is looked for again": Mutant(
         FLIGHTY,
         ((reader.Reader, "barred", _nothing),),
         promise="was suppressed",
-        seeds=range(15, 100),
+        odds=Odds(reports=("sourced",)),
     ),
     "workers read opt-outs": Mutant(
         {"sharer": 8},
@@ -218,7 +270,7 @@ MUTANTS = {
         FLIGHTY,
         ((suppressions, "suppress", suppressions.suppressions.suppress),),
         promise="was suppressed",
-        seeds=range(15, 100),
+        odds=USUAL,
     ),
     "a new address touches staged rows": Mutant(
         FLIGHTY,
@@ -226,7 +278,10 @@ MUTANTS = {
         promise="had been replaced",
     ),
     "the tick files the event that a crash left": Mutant(
-        PAUSERS, (_wrapped(tick, "file_changes", _without_events),), promise="one event each"
+        PAUSERS,
+        (_wrapped(tick, "file_changes", _without_events),),
+        promise="one event each",
+        odds=Odds(failing=_notes_of_users),
     ),
     "a change keeps what is still unfiled": Mutant(
         PAUSERS,
@@ -246,14 +301,33 @@ MUTANTS = {
         promise="explain",
     ),
     "health reads the waiting lane": Mutant(
-        STEADY, (_wrapped(overdue, "_head", _waiting_is_not_read),), promise="7: "
+        {"sick-retryable-steady": 2},
+        (_wrapped(overdue, "_head", _waiting_is_not_read),),
+        promise="7: health",
+        odds=USUAL,
     ),
     "reconcile marks what waits": Mutant(
-        STEADY, ((reconcile, "mark_waiting", lambda *_: None),), promise="3: "
+        {"steady": 20},
+        ((reconcile, "mark_waiting", lambda *_: None),),
+        promise="3: ",
+        odds=Odds(days=1, stale_reads=0, outage_hours=(1,), failing=_marks_of_waiting),
+    ),
+    "a period in doubt is checked against the ledger": Mutant(
+        JUGGLERS, ((deliver, "in_doubt", lambda *_: False),), promise="periods: "
+    ),
+    "an edit takes the last end back": Mutant(
+        JUGGLERS, ((replan, "rebased", lambda each, *_: each),), promise="periods: "
+    ),
+    "a digest reads the ledger": Mutant(
+        STEADY, ((digests, "others_of", lambda *_: []),), promise="periods: overlap", odds=DIGESTS
+    ),
+    "a digest waits for one that a worker holds": Mutant(
+        STEADY, ((digests, "in_hand", lambda *_: []),), promise="periods: overlap", odds=DIGESTS
     ),
     "no time is booked past the deadline": _flow(
         "past the worker's deadline",
         _wrapped(rate, "book", lambda f, s, c, r: f(s, c, r._replace(deadline=NO_DEADLINE))),
+        raced=lambda kind, old, new: new.key == PACE,
         seeds=ON_THE_STACK,
     ),
     "a worker that would wait long returns": _flow(
@@ -266,7 +340,7 @@ MUTANTS = {
         "the rate was exceeded", _wrapped(rate, "_as_of", _each_at_the_whole_rate)
     ),
     "an unused slot is used again": _flow(
-        "too slowly", _wrapped(pace.Pace, "give_back", _slot_is_lost)
+        "too slowly", _wrapped(pace.Pace, "give_back", _slot_is_lost), seeds=ON_THE_STACK
     ),
     "what the rate turned away comes back soon": _flow(
         "6: ", (unreliable.StackQueue, "hide", lambda *_: None), seeds=ON_THE_STACK
@@ -274,15 +348,19 @@ MUTANTS = {
     "one worker asks for the quota": _flow(
         "two asked", (quota.SharedQuota, "_volunteer", lambda _: asyncio.sleep(0, True))
     ),
-    "a refusal holds nobody": _flow("6: ", _wrapped(gate.Gate, "heard", _refusal_is_silence)),
-    "silence holds the report": _flow("silence did not hold", (gate, "TRIP_AFTER", 10**6)),
+    "a refusal holds nobody": _flow(
+        "6: ", _wrapped(gate.Gate, "heard", _refusal_is_silence), seeds=ON_THE_STACK
+    ),
+    "silence holds the report": _flow(
+        "silence did not hold", (gate, "TRIP_AFTER", 10**6), trouble="unknown"
+    ),
     "a refusal is tried for an hour": _flow("no evidence", (blame, "FAIL_AFTER", timedelta())),
     "a refusal fails only on evidence": _flow(
-        "no evidence", _wrapped(blame.Blame, "weigh", _accepted_just_now), seeds=range(4, 100)
+        "no evidence", _wrapped(blame.Blame, "weigh", _accepted_just_now), trouble="refused"
     ),
     "a refusal fails in the end": _flow("never failed", (blame, "FAIL_AFTER", timedelta(days=9))),
     "a run of bounces is not believed": _flow(
-        "run of bounces", (blame, "BOUNCES_IN_A_ROW", 10**6), seeds=range(2, 100, 10)
+        "run of bounces", (blame, "BOUNCES_IN_A_ROW", 10**6), trouble="no_mailbox"
     ),
     "webhook hosts take turns": _flow(
         "held up by others", (hosts.Hosts, "take", turns.Turns.take), (hosts, "ALL_HOSTS", 0)

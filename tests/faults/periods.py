@@ -11,6 +11,11 @@ class Periods:
         self._scheduler = scheduler
         self._marked, self._copies = {}, defaultdict(dict)
         self._open, self._excused = defaultdict(dict), defaultdict(list)
+        self._open_at_edit = {}
+        """By subscription and revision: the rows that were open when an edit ended it."""
+
+    def edited(self, old):
+        self._open_at_edit[old.key, old.revision] = list(self._open[old.key].values())
 
     def written(self, row):
         owner = row.key.subscription
@@ -26,12 +31,17 @@ class Periods:
         if row.state in ("failed", "skipped", "unknown") or row.unanswered:
             self._excused[owner].append(row.period)
         if row.state in ("sending", "skipped", "failed"):
-            # What an earlier delivery was to cover is lost if an edit now takes that one away.
-            overtaken = [each for each in self._open[owner].values() if each.due_at < row.due_at]
-            self._excused[owner] += [each.period for each in overtaken]
+            self._overtake(row, self._open[owner].values())
 
-    def taken(self, key, token):
+    def _overtake(self, row, others):
+        """What an earlier delivery was to cover is lost if an edit now takes that one away."""
+        earlier = [each.period for each in others if each.due_at < row.due_at]
+        self._excused[row.key.subscription] += earlier
+
+    def taken(self, key, token, revision):
         row = self._marked[key, token]
+        # A worker fixes the period before it makes the message, so an edit since then is too late.
+        self._overtake(row, self._open_at_edit.get((key.subscription, revision), ()))
         copies, period = self._copies[key.subscription], row.period
         expect(period and period.end_at <= self._scheduler.now(), "periods: ends too late", row)
         first = copies.setdefault(key, row)

@@ -29,10 +29,10 @@ current = _process.get
 
 
 class Scheduler:
-    def __init__(self, clock, random, stalls):
+    def __init__(self, clock, random, odds):
         self.clock, self.random, self.loop = clock, random, VirtualLoop(clock)
         self.now, self.sleep = clock.now, clock.sleep
-        self._stalls = stalls
+        self.odds = odds
         self.faulty = True
         self.crashes = 0
         self._order = itertools.count()
@@ -77,15 +77,25 @@ class Scheduler:
         roll = self.random.random() if self.faulty else 1
         if roll < 0.002:
             self.crash()
-        if roll < 0.002 + self._stalls:
-            # The longer stalls end just as a reconcile begins, so that the two of them race.
-            to_reconcile = -self.now().timestamp() % 300 + self.random.uniform(0, 0.2)
-            seconds = self.random.choice([3, 40, *(to_reconcile + n for n in (0, 300, 900))])
-            process = current()
-            process.stalled_until = max(
-                process.stalled_until, self.now() + timedelta(seconds=seconds)
-            )
-            self.sleep(seconds)
+        if roll < 0.002 + self.odds.stalls:
+            self._stall()
         else:
             self.sleep(self.random.expovariate(100))
         self.alive()
+
+    def before_writing(self, changes):
+        def picked(picks):
+            return picks and any(picks(current().kind, old, new) for old, new in changes)
+
+        if picked(self.odds.raced) and self.chance(0.3):
+            self._stall()
+        if picked(self.odds.failing) and self.chance(0.6):
+            raise ConnectionError
+
+    def _stall(self):
+        # The longer stalls end just as a reconcile begins, so that the two of them race.
+        to_reconcile = -self.now().timestamp() % 300 + self.random.uniform(0, 0.2)
+        seconds = self.random.choice([3, 40, *(to_reconcile + n for n in (0, 300, 900))])
+        process = current()
+        process.stalled_until = max(process.stalled_until, self.now() + timedelta(seconds=seconds))
+        self.sleep(seconds)

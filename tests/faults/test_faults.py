@@ -2,12 +2,9 @@ from collections import Counter
 
 import pytest
 
-from tests.faults.episode import STALLS, Episode
+from tests.faults.episode import Episode
 from tests.faults.mutants import MUTANTS
-from tests.faults.period_mutants import PERIOD_MUTANTS
 from tests.faults.promises import BrokenPromise
-
-SAFEGUARDS = MUTANTS | PERIOD_MUTANTS
 
 
 @pytest.mark.parametrize("seeds", [(0, 2), (1, 3)], ids=["machine", "aws"])
@@ -20,13 +17,14 @@ def test_the_promises_hold_under_faults(seeds):
         assert counts[kind] > 20, f"the run met too few: {kind}"
 
 
-@pytest.mark.parametrize("safeguard", SAFEGUARDS)
+@pytest.mark.parametrize("safeguard", MUTANTS)
 def test_the_simulation_finds_the_fault_without_a_safeguard(safeguard, monkeypatch):
-    mutant = SAFEGUARDS[safeguard]
+    mutant = MUTANTS[safeguard]
     for patch in mutant.patches:
         monkeypatch.setattr(*patch)
 
-    stalls = STALLS if "crowd" in mutant.people else 10 * STALLS
-    episodes = (Episode(n, mutant.people, mutant.unconditional, stalls).run() for n in mutant.seeds)
+    runs = (
+        Episode(n, mutant.people, mutant.odds, mutant.unconditional).run() for n in mutant.seeds
+    )
     with pytest.raises(BrokenPromise, match=mutant.promise or None):
-        list(episodes)
+        list(runs)

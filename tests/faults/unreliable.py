@@ -70,6 +70,7 @@ class Table(Unreliable):
 
     def swap(self, changes):
         assert len({new.key for _, new in changes}) == len(changes)
+        self.scheduler.before_writing(changes)
         cut = self.random.randrange(len(changes)) if self.chance(0.3) and changes else 0
         parts = [part for part in (changes[:cut], changes[cut:]) if part]
         won = [each for part in parts for each in self.call(self._swap, part)]
@@ -132,7 +133,7 @@ class Store(Unreliable):
 
     def due(self, shard, until, after, limit):
         items, following = self.call(self.real.due, shard, until, after, limit)
-        if self.chance(0.3):
+        if self.chance(self.scheduler.odds.stale_reads):
             former = [each for each in self._former_subscriptions if each.next_due_at <= until]
             items = list(
                 {each.key: each for each in self._some(items) + self._some(former)}.values()
@@ -141,7 +142,7 @@ class Store(Unreliable):
 
     def lane(self, lane, report, shard, until, after, limit):
         keys, following = self.call(self.real.lane, lane, report, shard, until, after, limit)
-        if self.chance(0.3):
+        if self.chance(self.scheduler.odds.stale_reads):
             former = [r.key for r in self._former_rows if (r.lane, r.key.report) == (lane, report)]
             keys = list(dict.fromkeys(self._some(keys) + self._some(former)))
         return Page(keys, following)
@@ -160,8 +161,9 @@ class _Queue(Unreliable):
     """Loses, repeats and reorders messages."""
 
     def put(self, packs, now):
+        lost = self.scheduler.odds.lost_jobs
         for pack in packs:
-            for _ in range(0 if self.chance(0.03) else 2 if self.chance(0.25) else 1):
+            for _ in range(0 if self.chance(lost) else 2 if self.chance(0.25) else 1):
                 late = self.random.uniform(0, 400) if self.chance(0.1) else -self.random.random()
                 copy = replace(pack, ready_at=pack.ready_at + timedelta(seconds=late))
                 self.call(self._put, copy)

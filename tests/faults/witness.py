@@ -45,6 +45,7 @@ class Witness:
         if not history or subscription.revision > history[-1].subscription.revision:
             if history:
                 history[-1].until_step = self._scheduler.step()
+                self.periods.edited(history[-1].subscription)
             history.append(Terms(subscription))
 
     def pause_returned(self, subscription):
@@ -91,7 +92,7 @@ class Witness:
             expect(self.copies[key] <= 1, "2: sent twice", row)
         self.sending.sent(message, answer, revision, token)
         if taken:
-            self.periods.taken(key, token)
+            self.periods.taken(key, token, revision)
 
     def overdue(self):
         """The reports with mail past its target. Being refused is left out: it may be a warning."""
