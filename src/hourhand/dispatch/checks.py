@@ -33,6 +33,7 @@ from hourhand.errors import UnreadableError
 from hourhand.model import Delivery, Status, Subscription, changed
 from hourhand.ports import Store
 from hourhand.records.leaps import trusted_time
+from hourhand.records.people import emptied
 from hourhand.records.writes import read_apart, written
 
 AT_ONCE = 50
@@ -151,16 +152,10 @@ def _removed_in_time(engine: Engine, subscription: Subscription, now: datetime) 
             engine.settings, replace(subscription, check_at=None), now + UNTIL_TRUSTED
         )
     removed = replace(
-        subscription,
+        emptied(subscription),
         revision=subscription.revision + 1,
         changed_at=now,
         changed_by=None,
-        deleted=True,
-        to="",
-        name="",
-        params={},
-        chosen=(),
-        paused_by_team=False,
         status=Status.ACTIVE if subscription.status is Status.PAUSED else subscription.status,
         finished_at=None,
         check_at=None,

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hourhand.model import Status, Subscription, SubscriptionKey
 
 NOBODY = "-"
@@ -37,3 +39,10 @@ def in_own_pause(subscription: Subscription) -> bool:
     """Whether its recipient has paused it, even if an opt-out has come on top of that."""
     paused = subscription.status is Status.PAUSED or subscription.was_paused
     return paused and not subscription.paused_by_team
+
+
+def emptied(subscription: Subscription) -> Subscription:
+    """Deleted, with nothing left that tells whose it was."""
+    return replace(
+        subscription, deleted=True, to="", name="", params={}, chosen=(), paused_by_team=False
+    )

@@ -15,7 +15,7 @@ from hourhand.errors import ConflictError, HourhandError
 from hourhand.model import Actor, Status, Subscription, SubscriptionKey, changed
 from hourhand.ports import Page, pages
 from hourhand.records.opt_outs import scope_for
-from hourhand.records.people import in_own_pause
+from hourhand.records.people import emptied, in_own_pause
 from hourhand.service.subscriptions.drafts import (
     KEY_FIELDS,
     check_last_sent,
@@ -192,13 +192,7 @@ def delete(
 def deleted(engine: Engine, old: Subscription, now: datetime) -> Subscription:
     lasts = old.status is Status.UNSUBSCRIBED or in_own_pause(old)
     return changed(
-        old,
-        deleted=True,
-        to="",
-        name="",
-        params={},
-        chosen=(),
-        paused_by_team=False,
+        emptied(old),
         paused_for=paused_for(engine.hashed, old),
         old_links=old_links_of(engine.hashed, old),
         status=old.status if lasts else Status.ACTIVE,
