@@ -10,13 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from hourhand.aws.clients import Clients, chunks, tries
+from hourhand.dispatch.jobs import PACK_SIZE
 from hourhand.model import Pack
 from hourhand.ports import Backlog
 
 if TYPE_CHECKING:
     from types_boto3_sqs import SQSClient
 
-PACK_KEYS = 100
 BATCH_MESSAGES = 10
 BATCH_BYTES = 1024 * 1024
 MAX_DELAY = timedelta(minutes=15)
@@ -82,7 +82,7 @@ def _entries(pack: Pack, now: datetime) -> Iterator[Entry]:
     delay = max(pack.ready_at - now, timedelta(0))
     if delay >= MAX_DELAY + timedelta(seconds=1):
         raise ValueError(f"SQS cannot delay a message by {delay}.")
-    for keys in chunks(pack.keys, PACK_KEYS):
+    for keys in chunks(pack.keys, PACK_SIZE):
         body = msgspec.json.encode(replace(pack, keys=tuple(keys))).decode()
         yield {
             # SQS refuses these two characters, which JSON leaves as they are.

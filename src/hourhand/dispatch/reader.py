@@ -97,7 +97,9 @@ class Reader:
         else:
             self._at_once = min(self._at_once * 3 // 2, AT_ONCE[1])
         self._unread.pop(key, None)
-        keys = [key, *islice(self._unread, self._at_once - 1)]
+        # A full pack has one job more than a reading, and that one is not worth a reading alone.
+        others = self._at_once if len(self._unread) == self._at_once else self._at_once - 1
+        keys = [key, *islice(self._unread, others)]
         suppressions, now = await self._latest_suppression(), self._engine.clock.now()
         readings = await asyncio.to_thread(_read, self._engine, keys, suppressions)
         for each in keys:
