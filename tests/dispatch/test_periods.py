@@ -21,7 +21,7 @@ from hourhand.simulator.scenario import read_scenario, replay
 from tests.support.operating import on_each_store, tamper, watch
 from tests.support.periods import Reporting
 from tests.support.stores import new_store
-from tests.support.world import KEY, at, ledger
+from tests.support.world import KEY, World, at, ledger
 
 CASES = json.loads((Path(__file__).parents[1] / "cases/periods.json").read_text())
 WEEK = {"retention": timedelta(days=7)}
@@ -335,3 +335,18 @@ def test_a_mail_rendered_ahead_is_not_used_once_its_period_has_changed():
     ahead.compose(world.subscription, changed(row, period_start_at=at("01-01 00:00")))
 
     assert world.composer.periods[row.key].start_at == at("01-01 00:00")
+
+
+def test_a_row_that_an_edit_moves_back_and_supersedes_keeps_no_time_that_is_still_to_come():
+    world = World(catch_up=1)
+    world.save(at=["08:00", "08:04"])
+    world.until("01-04 08:00:30").edit(at=["01:34", "08:00"])
+    world.until("01-04 08:01").edit(at=["01:34", "08:00", "08:02"])
+
+    rows = world.until("01-04 08:10").rows
+
+    assert [row.reason for row in rows if row.state == "skipped"] == ["superseded"]
+    assert [row.period for row in rows if row.state == "sent"] == [
+        (at("01-03 08:04"), at("01-04 08:00")),
+        (at("01-04 08:00"), at("01-04 08:02")),
+    ]

@@ -85,7 +85,7 @@ def settled(
     **fields: Any,
 ) -> Delivery:
     return changed(
-        row,
+        _without_the_future(row, now) if state is State.SKIPPED else row,
         state=state,
         reason=reason,
         detail=_storable(detail),
@@ -266,6 +266,8 @@ def retimed(
 
 def restaged(old: Delivery, new: Delivery) -> Delivery:
     """A later revision's row in place of one that no worker has. Its wait so far still counts."""
+    if new.state is State.SKIPPED and new.settled_at:
+        new = _without_the_future(new, new.settled_at)
     if old.state is State.CANCELLED:
         return new
     ready_at = min(old.late_from, new.late_from)
@@ -307,6 +309,18 @@ def soon(random: Random, now: datetime) -> datetime:
 def on_the_beat(instant: datetime, earliest: datetime) -> datetime:
     """Rounded down, if that is not too early, so that retries share messages and invocations."""
     return max(instant - (instant - EPOCH) % BEAT, earliest)
+
+
+def _without_the_future(row: Delivery, now: datetime) -> Delivery:
+    """A skipped row keeps its period, but not time that it was given before an edit moved it back.
+
+    Otherwise the next period would start in the future, and the time until then be in no mail.
+    """
+    period = row.period
+    if period is None or period.end_at <= max(row.due_at, now):
+        return row
+    start_at = period.start_at if period.start_at <= now else row.due_at
+    return changed(row, period_start_at=start_at, period_end_at=max(start_at, row.due_at))
 
 
 def _back_off(random: Random, row: Delivery, now: datetime) -> datetime:

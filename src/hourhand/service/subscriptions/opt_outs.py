@@ -114,14 +114,14 @@ class OptOuts:
 
 def as_listed(hashed: Hashed, subscriptions: Sequence[Subscription]) -> list[Subscription]:
     """For showing, never for storing: unsubscribed wherever an opt-out has yet to reach one."""
-    doubtful = [each for each in subscriptions if each.status is not Status.UNSUBSCRIBED]
-    if not doubtful:
+    candidates = [each for each in subscriptions if each.status is not Status.UNSUBSCRIBED]
+    if not candidates:
         return list(subscriptions)
     opt_outs = OptOuts(hashed)
-    opt_outs.read_for(doubtful)
+    opt_outs.read_for(candidates)
     stopped = {
         each.key: replace(new, cursor=None, next_due_at=None, problem="")
-        for each in doubtful
+        for each in candidates
         if (new := opt_outs.applied(each)) is not each
     }
     return [stopped.get(each.key, each) for each in subscriptions]

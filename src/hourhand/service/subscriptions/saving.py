@@ -105,16 +105,16 @@ class _Saver:
         self._opt_outs = OptOuts(hashed)
         self._said_active = {each.key for each in drafts if each.status is Status.ACTIVE}
         self._to_another_tenant: set[SubscriptionKey] = set()
-        if doubtful := [each for each in drafts if each.key.report in self._opt_outs.reports]:
-            stored = read_apart(hashed.store.subscriptions, [each.key for each in doubtful]).found
+        if candidates := [each for each in drafts if each.key.report in self._opt_outs.reports]:
+            stored = read_apart(hashed.store.subscriptions, [each.key for each in candidates]).found
             self._opt_outs.read_for(stored.values())
             self._opt_outs.read(
                 Scope(hashed.of_address(d.to), d.key.report, _tenant(d, stored.get(d.key)))
-                for d in doubtful
+                for d in candidates
             )
             self._to_another_tenant = {
                 d.key
-                for d in doubtful
+                for d in candidates
                 if (old := stored.get(d.key)) and old.tenant != _tenant(d, old)
             }
 
