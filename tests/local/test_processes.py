@@ -202,12 +202,12 @@ def test_a_source_that_ends_its_process_harms_other_mail_only_the_first_time(cli
     config = cli.folder / "hourhand.toml"
     config.write_text(config.read_text().replace('lease = "4s"', 'lease = "2s"'))
     subscribe(cli, 5, soon(0), "fatal")
-    engine, crashes = subscribe(cli, 1000, soon(0)), []
+    engine, crashes = subscribe(cli, 2500, soon(0)), []
 
     def others():
         return [row for row in ledger(engine) if row.key.account != "fatal0"]
 
-    with slow_server(lambda: 0.2 if len(crashes) < 3 else 0) as server:
+    with slow_server(lambda: 0.05 if len(crashes) < 3 else 0) as server:
         while len(crashes) < 3:
             with running(cli, HOURHAND_SMTP_URL=server.url) as process:
                 wait_until(lambda: skip_back_offs(engine) or time.sleep(0.2) or process.poll())

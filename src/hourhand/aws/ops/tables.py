@@ -32,7 +32,9 @@ def judge_format(store: Store) -> Iterator[Finding]:
 def judge_address_index(dynamodb: Any, table: str) -> Iterator[Finding]:
     index = schema.BY_ADDRESS
     indexes = dynamodb.describe_table(TableName=table)["Table"].get("GlobalSecondaryIndexes", ())
-    status = {each["IndexName"]: each["IndexStatus"] for each in indexes}.get(index.name)
+    status = {each["IndexName"]: each.get("IndexStatus", "ACTIVE") for each in indexes}.get(
+        index.name
+    )
     if status == "CREATING":
         yield warning(f"DynamoDB is still building the `{index.name}` index.", f"Wait. {_SLOW}")
     elif status in (None, "DELETING"):
