@@ -29,6 +29,13 @@ def pytest_collection_modifyitems(items):
             )
 
 
+def pytest_sessionfinish():
+    """A parallel run's worker can be ended before its exit handlers have stopped the emulators."""
+    from tests.support.emulators import stop_all
+
+    stop_all()
+
+
 @pytest.fixture(autouse=True)
 def _end_what_worlds_left_running():
     yield

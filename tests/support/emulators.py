@@ -18,7 +18,8 @@ NODE_TOOLS = TOOLS / "node/node_modules/.bin"
 START_SECONDS = 60
 
 _until_exit = ExitStack()
-atexit.register(_until_exit.close)
+stop_all = _until_exit.close
+atexit.register(stop_all)
 
 
 def until_exit(context):
