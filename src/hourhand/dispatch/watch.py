@@ -1,12 +1,13 @@
 """When the tick next reads a subscription's ledger, and when a finished one is removed."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from zlib import crc32
 
 from msgspec.structs import replace
 
 from hourhand.calendar import Schedule
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.periods import earliest
 from hourhand.errors import HourhandError
@@ -15,7 +16,6 @@ from hourhand.records.leaps import SKEW
 
 SOON = timedelta(minutes=1)
 A_DAY = timedelta(days=1)
-_FOR_GOOD = datetime.max.replace(tzinfo=UTC)
 
 
 def checked_by(settings: Settings, subscription: Subscription, when: datetime) -> Subscription:
@@ -65,7 +65,7 @@ def watched(engine: Engine, subscription: Subscription, now: datetime) -> Subscr
     if not is_spent(subscription, now):
         subscription = unfinished(subscription)
         # Nothing is staged for a stopped one, so its schedule would run out unseen.
-        if not subscription.active and (until := _still_runs(subscription, now)) is not _FOR_GOOD:
+        if not subscription.active and (until := _still_runs(subscription, now)) is not END_OF_TIME:
             return checked_by(engine.settings, subscription, until or now)
         return subscription
     if subscription.finished_at is None:
@@ -86,4 +86,4 @@ def _still_runs(subscription: Subscription, now: datetime) -> datetime | None:
         if schedule.ends:
             coming = (each for at in (now + A_DAY, now) for each in schedule.occurrences(at))
             return next((each.due_at for each in coming), None)
-    return _FOR_GOOD
+    return END_OF_TIME

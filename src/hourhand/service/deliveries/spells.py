@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hourhand.calendar import Occurrence, Schedule
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.owing import position
 from hourhand.dispatch.replan import ZONE_SPREAD
 from hourhand.dispatch.review import stopped
@@ -14,7 +15,7 @@ from hourhand.model import Actor, DeliveryKey, Reason, Revision, Subscription, T
 from hourhand.ports import Store
 from hourhand.records.history import notes_since, revisions
 
-ALWAYS, FOREVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+ALWAYS = datetime.min.replace(tzinfo=UTC)
 
 
 class Basis(Enum):
@@ -40,7 +41,7 @@ class Spell(NamedTuple):
 
     @property
     def present(self) -> bool:
-        return self.until == FOREVER
+        return self.until == END_OF_TIME
 
     @property
     def stopped(self) -> Reason | None:
@@ -143,9 +144,9 @@ def midnight(day: date) -> datetime:
 
 def _spells(known: Sequence[Revision], first_number: int) -> Iterator[Spell]:
     """Newest first. Where clocks disagree about the order of two changes, the later one wins."""
-    edge, following = FOREVER, known[-1]
+    edge, following = END_OF_TIME, known[-1]
     for revision in reversed(known):
-        until = min(revision.until or FOREVER, edge)
+        until = min(revision.until or END_OF_TIME, edge)
         if until < edge:
             yield from _gap(following, until, edge)
         edge, following = min(revision.since, until), revision

@@ -6,12 +6,13 @@ from enum import StrEnum
 from itertools import groupby
 from typing import NamedTuple
 
+from hourhand.clock import END_OF_TIME
 from hourhand.dispatch.engine import Engine
 from hourhand.dispatch.stage import horizon
 from hourhand.errors import HourhandError
 from hourhand.model import Reason, Settings
 from hourhand.service.deliveries.calendars import Absence, absence
-from hourhand.service.deliveries.spells import FOREVER, Basis, Past, Planned, Spell, midnight
+from hourhand.service.deliveries.spells import Basis, Past, Planned, Spell, midnight
 from hourhand.service.deliveries.timeline import wall_clock
 from hourhand.service.wording import ACTORS, REASONS
 
@@ -141,7 +142,7 @@ def _stop_text(past: Past, reason: Reason, first: Spell, last: Spell, zone: tzin
     since, by = local_text(first.since, zone), _by(first)
     if past.before(first).basis is Basis.NOT_RECORDED:
         since, by = f"{since} or earlier", ""
-    if last.until == FOREVER:
+    if last.until == END_OF_TIME:
         return f"{reason.capitalize()} since {since}{by}."
     later = "" if past.after(last).recorded else " or later"
     return f"{reason.capitalize()} from {since} to {local_text(last.until, zone)}{later}{by}."
